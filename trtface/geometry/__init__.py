@@ -1,0 +1,1 @@
+"""Boxes, anchors and passes: the NumPy logic that every backend shares."""

@@ -1,0 +1,1 @@
+"""Labelled photos, read from the formats in which people keep them."""

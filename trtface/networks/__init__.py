@@ -1,0 +1,1 @@
+"""Networks as plain tables of layers, and the checkpoints that hold their weights."""

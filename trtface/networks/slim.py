@@ -1,0 +1,49 @@
+"""The default network: S3FD's detection layers on a backbone of 0.58 GMAC a VGA frame.
+
+Time goes to wide, thin maps, so the stem jumps to stride 4 and the stride-4 anchors are predicted
+from the stride-8 map, four to a cell. Widths are multiples of 16, for INT8 tensor cores.
+"""
+
+from trtface.geometry.anchors import s3fd_levels
+from trtface.networks.layers import IMAGE, Conv, Network, Upsample, head
+
+_LEVELS = s3fd_levels(first_split=2)
+
+SLIM = Network(
+    name="slim",
+    layers=(
+        Conv("stem", IMAGE, 32, kernel=4, stride=4, padding=(0, 3)),
+        Conv("down8", "stem", 48, stride=2),
+        Conv("body8", "down8", 48),
+        Conv("down16", "body8", 64, stride=2),
+        Conv("inner16", "down16", 64),
+        Conv("body16", "inner16", 64, plus="down16"),
+        Conv("down32", "body16", 96, stride=2),
+        Conv("inner32", "down32", 96),
+        Conv("body32", "inner32", 96, plus="down32"),
+        Conv("down64", "body32", 96, stride=2),
+        Conv("out64", "down64", 96),
+        Conv("down128", "out64", 96, stride=2),
+        Conv("out128", "down128", 96),
+        # Context flows back down to the levels that see small faces.
+        Upsample("up32", "out64", like="body32"),
+        Conv("merge32", "body32", 96, kernel=1, plus="up32"),
+        Conv("out32", "merge32", 64),
+        Upsample("up16", "out32", like="body16"),
+        Conv("merge16", "body16", 64, kernel=1, plus="up16"),
+        Conv("out16", "merge16", 48),
+        Upsample("up8", "out16", like="body8"),
+        Conv("merge8", "body8", 48, kernel=1, plus="up8"),
+        Conv("out8", "merge8", 48),
+        head(_LEVELS[0], "out8", kernel=1),
+        head(_LEVELS[1], "out8", kernel=1),
+        head(_LEVELS[2], "out16", kernel=1),
+        head(_LEVELS[3], "out32", kernel=3),
+        head(_LEVELS[4], "out64", kernel=3),
+        head(_LEVELS[5], "out128", kernel=3),
+    ),
+    levels=_LEVELS,
+    nms_iou=0.4,
+    threshold=0.5,
+    pad_to=32,
+)

@@ -1,0 +1,35 @@
+"""The Muon optimiser (Jordan et al. 2024), for convolutions on a CPU.
+
+torch's own takes only matrices and works in bfloat16, which is very slow on most CPUs.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float, momentum: float = 0.9) -> None:
+        super().__init__(weights, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            for weight in group["params"]:
+                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                velocity.lerp_(weight.grad, 1 - group["momentum"])
+                update = _orthogonalise(weight.grad.lerp(velocity, group["momentum"]).flatten(1))
+                weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.view(weight.shape), alpha=group["lr"])
+
+
+def _orthogonalise(matrix: Tensor) -> Tensor:
+    """Newton-Schulz iteration, carried out on the Gram matrix, which is nine times smaller."""
+    matrix = matrix / (matrix.norm() + 1e-12)
+    gram = matrix @ matrix.T
+    transform = identity = torch.eye(len(gram), device=gram.device)
+    for _ in range(5):
+        factor = 3.4445 * identity - 4.775 * gram + 2.0315 * gram @ gram
+        transform, gram = factor @ transform, factor @ gram @ factor
+    return transform @ matrix

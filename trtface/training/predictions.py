@@ -1,0 +1,54 @@
+"""A batch's output maps as one flat list of anchors, which is how the losses see them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from trtface.geometry.anchors import CENTRE_VARIANCE, MAX_LOG_SIZE, SIZE_VARIANCE, Level
+
+
+@dataclass(frozen=True)
+class Predictions:
+    logits: Tensor  # (batch, anchors): face minus the strongest background
+    offsets: Tensor  # (batch, anchors, 4)
+    anchors: Tensor  # (anchors, 3): centre x, centre y, side. Level by level, in reading order
+    grids: Tensor  # (levels, 5): stride, anchor side, rows, columns, index of the first anchor
+
+    @staticmethod
+    def from_maps(maps: list[Tensor], levels: tuple[Level, ...]) -> "Predictions":
+        logits, offsets, anchors, grids, first = [], [], [], [], 0
+        for output, level in zip(maps, levels, strict=True):
+            cells = output.float().unflatten(1, (level.split, level.split, level.channels))
+            values = cells.permute(0, 4, 1, 5, 2, 3).flatten(1, 4)
+            logits.append(values[..., -1] - values[..., 4:-1].amax(-1))
+            offsets.append(values[..., :4])
+            rows, columns = (level.split * side for side in output.shape[2:])
+            y, x = (torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).T + 0.5) * level.stride
+            anchors.append(torch.stack([x, y, torch.full_like(x, level.size)], 1))
+            grids.append((level.stride, level.size, rows, columns, first))
+            first += rows * columns
+        device = maps[0].device
+        return Predictions(
+            torch.cat(logits, 1), torch.cat(offsets, 1), torch.cat(anchors).to(device), torch.tensor(grids).to(device)
+        )
+
+    def boxes(self, image: Tensor, anchor: Tensor) -> Tensor:
+        """The predicted x1, y1, x2, y2 at these indices."""
+        offsets, anchors = self.offsets[image, anchor], self.anchors[anchor]
+        centre = anchors[..., :2] + CENTRE_VARIANCE * anchors[..., 2:] * offsets[..., :2]
+        half = anchors[..., 2:] / 2 * (SIZE_VARIANCE * offsets[..., 2:]).clamp(max=MAX_LOG_SIZE).exp()
+        return torch.cat([centre - half, centre + half], -1)
+
+    def offsets_to(self, boxes: Tensor, anchor: Tensor) -> Tensor:
+        """The offsets that would put these anchors on these boxes."""
+        centre, side = self.anchors[anchor].split([2, 1], -1)
+        shift = ((boxes[:, :2] + boxes[:, 2:]) / 2 - centre) / (CENTRE_VARIANCE * side)
+        return torch.cat([shift, ((boxes[:, 2:] - boxes[:, :2]) / side).log() / SIZE_VARIANCE], -1)
+
+
+def iou(a: Tensor, b: Tensor) -> Tensor:
+    """Of boxes that broadcast against each other."""
+    shared = (torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])).clamp(min=0).prod(-1)
+    areas = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1)
+    return shared / (areas - shared).clamp(min=1e-6)
