@@ -1,4 +1,4 @@
-"""The one exception that users are expected to catch."""
+"""Expected failures."""
 
 import importlib
 from types import ModuleType
@@ -6,6 +6,10 @@ from types import ModuleType
 
 class TrtfaceError(Exception):
     """An expected failure. Its message names the cause and the remedy."""
+
+
+class GpuUnavailableError(TrtfaceError):
+    """Some part of the GPU stack is missing: the one failure that `auto` answers with the CPU."""
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -28,6 +28,16 @@ def read_text(path: Path) -> str:
         raise TrtfaceError(f"{path} is not UTF-8 text. Check the path, or save it as UTF-8.") from error
 
 
+def find(folder: Path, suffixes: frozenset[str]) -> list[Path]:
+    """Such files below a folder, in a fixed order. Hidden ones are thumbnails and resource forks."""
+    found, visited = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(_identity(Path(parent)))
+        folders[:] = [name for name in folders if name[0] != "." and _identity(Path(parent, name)) not in visited]
+        found += [Path(parent, name) for name in names if name[0] != "." and Path(name).suffix.lower() in suffixes]
+    return sorted(found)
+
+
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 

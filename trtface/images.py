@@ -47,27 +47,20 @@ def upright_size(path: Path) -> tuple[int, int]:
         return image.size[::-1] if turned else image.size
 
 
-def write_image(path: Path, image: np.ndarray) -> None:
+def format_of(path: Path) -> str:
     kind = Image.registered_extensions().get(path.suffix.lower())
     if kind is None or path.suffix.lower() not in SUFFIXES:
         raise TrtfaceError(f"Cannot tell which image format {path} means. End its name in .jpg or .png.")
-    encoded = io.BytesIO()
+    return kind
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    kind, encoded = format_of(path), io.BytesIO()
     try:
         Image.fromarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).save(encoded, kind, quality=92)
     except (OSError, ValueError) as error:
         raise TrtfaceError(f"Cannot write {path}: {error}. End its name in .png.") from error
     files.write_bytes(path, encoded.getvalue())
-
-
-def find_images(folder: Path) -> list[Path]:
-    """The images below a folder, in a fixed order. Hidden ones are thumbnails and resource forks."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
 
 
 @contextmanager

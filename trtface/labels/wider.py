@@ -1,13 +1,12 @@
 """WIDER FACE's text format: a photo's name, a count, then `x y w h [attributes]` for each face."""
 
-import math
 from pathlib import Path
 
 import numpy as np
 
 from trtface import files
 from trtface.errors import TrtfaceError
-from trtface.labels.photo import LabelledPhoto
+from trtface.labels.photo import LabelledPhoto, numbers
 
 _INVALID_FLAG = 7
 
@@ -29,7 +28,6 @@ def read_wider(path: Path, images: Path) -> list[LabelledPhoto]:
         number, name = pending.pop()
         if _face_row(name):
             raise wrong(number, name, "a photo's name (is the count above it too low?)")
-        name = name.replace("\\", "/")
         number, count = take(f"the face count of {name}")
         if not count.isdecimal():
             raise wrong(number, count, f"the face count of {name}")
@@ -42,21 +40,11 @@ def read_wider(path: Path, images: Path) -> list[LabelledPhoto]:
         # The official files put a row of zeros after a count of 0.
         if not rows and pending and (row := _face_row(pending[-1][1])) and not any(row):
             pending.pop()
-        photos.append(_photo(name, images, rows))
+        invalid = np.array([len(row) == 10 and row[_INVALID_FLAG] == 1 for row in rows], bool)
+        photos.append(LabelledPhoto.of(name, images, np.array([row[:4] for row in rows]), invalid))
     return photos
 
 
-def _face_row(text: str) -> list[float] | None:
-    try:
-        row = [float(word) for word in text.split()]
-    except ValueError:
-        return None
-    return row if len(row) >= 4 and all(map(math.isfinite, row)) else None
-
-
-def _photo(name: str, images: Path, rows: list[list[float]]) -> LabelledPhoto:
-    boxes = np.array([row[:4] for row in rows], np.float32).reshape(-1, 4)
-    invalid = np.array([len(row) == 10 and row[_INVALID_FLAG] == 1 for row in rows], bool)
-    ignored = invalid | (boxes[:, 2:] <= 0).any(axis=1)
-    boxes[:, 2:] += boxes[:, :2]
-    return LabelledPhoto(name, images / name, boxes, ignored)
+def _face_row(text: str) -> list[float]:
+    row = numbers(text)
+    return row if len(row) >= 4 else []

@@ -11,7 +11,7 @@ from trtface.networks.checkpoint import Checkpoint
 from trtface.networks.layers import Conv
 from trtface.networks.published import VGG_INDICES
 from trtface.networks.vgg16 import VGG16
-from trtface.training.module import NetworkModule
+from trtface.training.loop import from_scratch
 
 REPOSITORY = "timm/vgg16.tv_in1k"
 _RGB_DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
@@ -28,8 +28,8 @@ def download() -> Path:
         ) from error
 
 
-def imagenet_start(path: Path) -> Checkpoint:
-    weights = NetworkModule(VGG16).weights()
+def imagenet_start(path: Path, seed: int = 0) -> Checkpoint:
+    weights = from_scratch(VGG16, seed).weights
     convolutions = [layer for layer in VGG16.layers if isinstance(layer, Conv)]
     with safetensors.safe_open(path, "numpy") as file:
         for layer, index in zip(convolutions, VGG_INDICES, strict=False):

@@ -28,7 +28,9 @@ def quality_loss(predictions: Predictions, batch: Batch) -> Tensor:
     entropy = functional.binary_cross_entropy_with_logits(predictions.logits, target, weight, reduction="none")
     score_loss = (entropy * (predictions.logits.sigmoid() - target).square()).sum()
 
-    box_loss = (_distance_iou_loss(predictions.boxes(images, anchors), batch.boxes[faces]) * quality.clamp(min=0.2)).sum()
+    box_loss = (
+        _distance_iou_loss(predictions.boxes(images, anchors), batch.boxes[faces]) * quality.clamp(min=0.2)
+    ).sum()
     # Halfway to a constant, so that a face in a crowd does not count for less than one alone.
     positives = (len(faces) + _USUAL_POSITIVES_AN_IMAGE * len(batch.images)) / 2
     return (2 * score_loss + _BOX_WEIGHT * box_loss) / positives

@@ -9,8 +9,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from trtface.labels.photo import LabelledPhoto
 from trtface.images import read_image
+from trtface.labels.photo import LabelledPhoto
 
 WINDOW_PHOTOS = 768
 _LONGEST_SIDE = 2048  # kept of a large photo, which bounds the window's memory

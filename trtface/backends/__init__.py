@@ -1,0 +1,1 @@
+"""Where a pass runs. A backend turns one canvas into scored boxes."""

@@ -1,0 +1,64 @@
+"""From parsed options to the objects that several commands need."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trtface import files
+from trtface.backends.choice import Loaded, as_model, load_model
+from trtface.detector import Detector
+from trtface.engine.folder import Engine
+from trtface.errors import TrtfaceError
+from trtface.graph.calibration import Calibration
+
+if TYPE_CHECKING:
+    from trtface.deploy.calibrate import Settings
+
+_DETECTOR_KEYWORDS = (
+    *("backend", "precision", "threshold", "max_side", "min_face", "max_face"),
+    *("nms_iou", "max_faces", "multi_scale", "threads", "device"),
+)
+
+
+def make_detector(args: Namespace, loaded: Loaded, **overrides: Any) -> Detector:
+    return Detector(loaded, **{keyword: getattr(args, keyword) for keyword in _DETECTOR_KEYWORDS} | overrides)
+
+
+def load_calibrated(args: Namespace) -> Loaded:
+    """The model, with the ranges that --calib gives or leads to."""
+    loaded = load_model(args.model)
+    if args.calib is None:
+        return loaded
+    if isinstance(loaded, Engine):
+        raise TrtfaceError("An engine's ranges are built in. Drop --calib, or run `trtface build-engine` with it.")
+    if is_calibration_file(args.calib):
+        return loaded.calibrated(Calibration.load(args.calib))
+    from trtface.deploy.calibrate import Settings, calibrate
+    from trtface.media.sources import sample
+
+    settings = Settings()
+    photos = sample([args.calib], settings.size, settings.most_photos)
+    return loaded.calibrated(calibrate(as_model(loaded), photos, settings)[0])
+
+
+def is_calibration_file(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    return path.suffix.lower() == ".json" or files.read_bytes(path, 16).lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{")
+
+
+def calibration_settings(args: Namespace) -> "Settings":
+    from trtface.deploy.calibrate import Settings
+
+    return Settings(args.size, args.method, args.max_photos, args.max_loss, args.unchecked)
+
+
+def model_inputs(args: Namespace) -> list[Path]:
+    """The files behind --model and --calib, which no output may replace."""
+    model, calib = Path(args.model), getattr(args, "calib", None)
+    inputs = [*(model.iterdir() if model.is_dir() else [model]), *([calib] if calib else [])]
+    if calib and not is_calibration_file(calib):
+        from trtface.media.sources import expand
+
+        inputs += expand([calib])
+    return inputs

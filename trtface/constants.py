@@ -1,0 +1,19 @@
+"""Names and defaults that the command line shows without importing anything heavy."""
+
+from pathlib import Path
+
+BUNDLED = Path(__file__).parent / "bundled"
+BUNDLED_MODEL = "slim"
+BUNDLED_WEIGHTS = BUNDLED / "slim.safetensors"
+BUNDLED_CALIBRATION = BUNDLED / "slim.calibration.json"
+BUNDLED_PHOTO = BUNDLED / "solvay-1927.jpg"
+
+BACKENDS = ("auto", "tensorrt", "cpu")
+PRECISIONS = ("fp32", "fp16", "int8")
+RANGE_METHODS = ("mse", "percentile", "minmax")
+
+DEFAULT_SIZE = (640, 480)
+DEFAULT_MAX_FACES = 2000
+DEFAULT_MAX_LOSS = 0.02
+DEFAULT_CALIBRATION_PHOTOS = 256
+EVALUATION_THRESHOLD = 0.02

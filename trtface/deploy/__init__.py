@@ -1,0 +1,1 @@
+"""From a model and photos to an engine that is proven not to lose faces."""

@@ -1,0 +1,1 @@
+"""Engines: building them with TensorRT, and the folders that hold them."""

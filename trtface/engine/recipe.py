@@ -1,0 +1,43 @@
+"""Build recipes: `build-engine`'s options for one device, as TOML."""
+
+import dataclasses
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from trtface import files, records
+from trtface.constants import BUNDLED_MODEL
+from trtface.errors import TrtfaceError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    model: str | None = None
+    precision: str | None = None
+    calib: str | None = None
+    size: str | None = None
+    compute_capability: str | None = None
+    workspace_mb: int | None = None
+    max_loss: float | None = None
+    output: str | None = None
+
+
+def read_recipe(path: Path) -> dict[str, str]:
+    """Options as they would be typed. Paths are taken from the recipe's own folder."""
+    try:
+        table = {key.replace("-", "_"): value for key, value in tomllib.loads(files.read_text(path)).items()}
+        if isinstance(table.get("compute_capability"), float):
+            table["compute_capability"] = str(table["compute_capability"])
+        recipe = dataclasses.asdict(records.convert(_Recipe, table))
+    except ValueError as error:
+        raise TrtfaceError(f"{path} is not a build recipe: {error}. docs/engines.md lists its keys.") from error
+    options = {key: str(value) for key, value in recipe.items() if value is not None}
+    for key in options.keys() & {"model", "calib", "output"}:
+        if (key, options[key]) != ("model", BUNDLED_MODEL):
+            options[key] = str((path.parent / Path(options[key]).expanduser()).absolute())
+    return options

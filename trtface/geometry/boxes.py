@@ -1,0 +1,68 @@
+"""Arithmetic on boxes, which are rows of x1, y1, x2, y2."""
+
+import numpy as np
+
+_BLOCK = 256  # boxes compared at once, so that memory does not grow with the square of their number
+
+
+def sides(boxes: np.ndarray) -> np.ndarray:
+    return boxes[:, 2:] - boxes[:, :2]
+
+
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The matrix of overlaps (len(a), len(b))."""
+    shared, union = _shared_and_union(a, b)
+    return shared / np.maximum(union, 1e-12)
+
+
+def inclusive(boxes: np.ndarray) -> np.ndarray:
+    """Boxes as WIDER FACE's tools see them, with the last row and column of pixels counted in."""
+    return boxes + np.array([0, 0, 1, 1], boxes.dtype)
+
+
+def nms(boxes: np.ndarray, threshold: float, limit: int) -> np.ndarray:
+    """Greedy suppression of boxes that come best first. Gives the indices of at most `limit`."""
+    kept: list[int] = []
+    for start in range(0, len(boxes), _BLOCK):
+        block = np.arange(start, min(start + _BLOCK, len(boxes)))
+        if kept:
+            block = block[~_overlaps(boxes[kept], boxes[block], threshold).any(axis=0)]
+        # Rows as Python integers: the greedy walk then costs no NumPy call a box.
+        rows = np.packbits(_overlaps(boxes[block], boxes[block], threshold), axis=1, bitorder="little")
+        waiting = (1 << len(block)) - 1
+        while waiting and len(kept) < limit:
+            best = (waiting & -waiting).bit_length() - 1
+            kept.append(block[best])
+            waiting &= (waiting - 1) & ~int.from_bytes(rows[best].tobytes(), "little")
+        if len(kept) == limit:
+            break
+    return np.array(kept, np.intp)
+
+
+def vote(boxes: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    """S3FD's box voting, on boxes that come best first.
+
+    Each group becomes its score-weighted mean with its best score. A box that nothing seconds is dropped.
+    """
+    voted, leaders = [], []
+    waiting, grown = np.arange(len(boxes)), inclusive(boxes)
+    while len(waiting):
+        near = iou(grown[waiting[:1]], grown[waiting])[0] >= threshold
+        near[0] = True
+        group, waiting = waiting[near], waiting[~near]
+        if len(group) > 1:
+            voted.append(np.average(boxes[group], axis=0, weights=scores[group] + 1e-12))
+            leaders.append(group[0])
+    return np.array(voted, np.float32).reshape(-1, 4), scores[leaders]
+
+
+def _overlaps(a: np.ndarray, b: np.ndarray, threshold: float) -> np.ndarray:
+    shared, union = _shared_and_union(a, b)
+    return shared > threshold * union
+
+
+def _shared_and_union(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    (ax1, ay1, ax2, ay2), (bx1, by1, bx2, by2) = a.T[:, :, None], np.ascontiguousarray(b.T)
+    width = np.maximum(np.minimum(ax2, bx2) - np.maximum(ax1, bx1), 0)
+    shared = width * np.maximum(np.minimum(ay2, by2) - np.maximum(ay1, by1), 0)
+    return shared, (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared

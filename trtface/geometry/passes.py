@@ -1,0 +1,69 @@
+"""One pass of the network over a part of an image: what it is shown, and where its boxes belong."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from trtface.geometry.boxes import sides
+from trtface.geometry.postprocess import Scored
+
+Size = tuple[int, int]  # width, height
+_EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Pass:
+    scaled: Size  # the whole image is resized to this,
+    canvas: Size  # and this much of it is shown, with black beyond its right and bottom edges,
+    origin: tuple[int, int] = (0, 0)  # from here on
+    mirrored: bool = False
+    # The faces that are this pass's to report, in scaled pixels. The rest are other passes' work.
+    longer_side_over: float = 0
+    shorter_side_under: float = math.inf
+    centres_within: tuple[float, float, float, float] = _EVERYWHERE
+
+    def render(self, scaled: np.ndarray) -> np.ndarray:
+        """The network's input, from the image at this pass's scale."""
+        (x, y), (width, height) = self.origin, self.canvas
+        part = (cv2.flip(scaled, 1) if self.mirrored else scaled)[y : y + height, x : x + width]
+        if part.shape[:2] == (height, width):
+            return np.ascontiguousarray(part)
+        return cv2.copyMakeBorder(part, 0, height - part.shape[0], 0, width - part.shape[1], cv2.BORDER_CONSTANT)
+
+    def place(self, found: Scored, image: Size) -> Scored:
+        """Keep this pass's own faces, and move them to the image's pixels."""
+        boxes, scores = found
+        if self.origin != (0, 0):
+            boxes = boxes + np.array(self.origin * 2, np.float32)
+        if (self.longer_side_over, self.shorter_side_under, self.centres_within) != (0, math.inf, _EVERYWHERE):
+            size, centre = sides(boxes), (boxes[:, :2] + boxes[:, 2:]) / 2
+            own = (size.max(axis=1) > self.longer_side_over) & (size.min(axis=1) < self.shorter_side_under)
+            own &= ((centre >= self.centres_within[:2]) & (centre <= self.centres_within[2:])).all(axis=1)
+            boxes, scores = boxes[own], scores[own]
+        if self.mirrored:
+            boxes = boxes.copy()
+            boxes[:, [2, 0]] = self.scaled[0] - boxes[:, [0, 2]]
+        if self.scaled != image:
+            boxes = boxes * np.array((image[0] / self.scaled[0], image[1] / self.scaled[1]) * 2, np.float32)
+        return boxes, scores
+
+
+def size_of(image: np.ndarray) -> Size:
+    return image.shape[1], image.shape[0]
+
+
+def scale_size(size: Size, scale: float) -> Size:
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def scale_to_fit(size: Size, frame: Size) -> float:
+    return min(1, frame[0] / size[0], frame[1] / size[1])
+
+
+def resize(image: np.ndarray, size: Size) -> np.ndarray:
+    """Halve while that fits, then interpolate: as fast as bilinear alone, and without its aliasing."""
+    while image.shape[1] > 2 * size[0] and image.shape[0] > 2 * size[1]:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return image if size_of(image) == size else cv2.resize(image, size)

@@ -1,0 +1,116 @@
+"""The one planner of passes, for every backend."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from trtface.geometry.passes import Pass, Size, scale_size, scale_to_fit
+
+SMALLEST_CANVAS = 32  # a side; vgg16's five pools leave nothing of less
+LARGEST_CANVAS = 1920  # a side; what an engine of free size is built for
+_TILE = (1920, 1088)  # bounds a pass's memory, and holds a 1080p frame
+_TILE_OVERLAP = 192
+_SURE_FACE = 24  # a face of this many pixels is found about as well as a larger one
+_WHOLE_RANGE = 512  # with a short side up to this, one pass finds even a face that fills the image
+_LARGE_FACE = 360  # beyond this, a coarser pass does better
+_PYRAMID_STEP = 4
+
+
+@dataclass(frozen=True)
+class Canvases:
+    """The input sizes that a backend takes."""
+
+    multiple: int = 1
+    fixed: Size | None = None
+    longest: float = math.inf
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What the user asked to have searched."""
+
+    max_side: int | None = None
+    min_face: float = 0
+    max_face: float = math.inf
+    multi_scale: bool = False
+
+
+@lru_cache(maxsize=256)
+def plan_passes(image: Size, coverage: Coverage, canvases: Canvases) -> tuple[Pass, ...]:
+    """The passes for an image of this size. Those of one scale stand together."""
+    scale = min(1, coverage.max_side / max(image)) if coverage.max_side else 1
+    if canvases.fixed:
+        return (Pass(scale_size(image, min(scale, scale_to_fit(image, canvases.fixed))), canvases.fixed),)
+    if coverage.multi_scale:
+        return _paper_scales(image, scale, canvases)
+    if coverage.max_side is None:
+        scale = min(1, _SURE_FACE / max(coverage.min_face, 1))
+    elif max(scale_size(image, scale)) <= canvases.longest:
+        return (_whole(scale_size(image, scale), canvases),)
+    return _pyramid(image, scale, coverage.max_face, canvases)
+
+
+def _pyramid(image: Size, scale: float, max_face: float, canvases: Canvases) -> tuple[Pass, ...]:
+    passes: list[Pass] = []
+    smallest = 0.0
+    while True:
+        scaled = scale_size(image, scale)
+        tiles = _tiles(scaled, canvases)
+        largest = _LARGE_FACE if len(tiles) == 1 else _TILE_OVERLAP
+        last = min(scaled) <= (_WHOLE_RANGE if len(tiles) == 1 else largest) or max_face * scale <= largest
+        under = math.inf if last else largest
+        passes += [replace(tile, longer_side_over=smallest, shorter_side_under=under) for tile in tiles]
+        if last:
+            return tuple(passes)
+        # Neighbouring scales share a band of sizes, so that no face falls between them.
+        scale, smallest = scale / _PYRAMID_STEP, 0.75 * largest / _PYRAMID_STEP
+
+
+def _paper_scales(image: Size, base: float, canvases: Canvases) -> tuple[Pass, ...]:
+    """The multi-scale test of the authors' release. Its top scale is what fitted Caffe's memory."""
+    top = math.sqrt((2**31 - 1) / 577 / math.prod(scale_size(image, base)))
+    plain = min(1, top)
+    small = 0.5 if top >= 0.75 else 0.5 * top
+    further = [min(2, top) if top > 1 else (small + top) / 2]
+    if top > 2:
+        further += [*(2**power for power in range(2, math.ceil(math.log2(top)))), top]
+
+    def at(scale: float) -> list[Pass]:
+        scaled = scale_size(image, base * scale)
+        return [_whole(scaled, canvases)] if max(scaled) <= canvases.longest else _tiles(scaled, canvases)
+
+    passes = [replace(each, mirrored=mirrored) for mirrored in (False, True) for each in at(plain)]
+    for scale in (small, *further):
+        passes += [
+            replace(each, shorter_side_under=100 * scale) if scale > 1 else replace(each, longer_side_over=30 * scale)
+            for each in at(scale)
+        ]
+    return tuple(passes)
+
+
+def _whole(scaled: Size, canvases: Canvases) -> Pass:
+    width, height = (max(math.ceil(side / canvases.multiple) * canvases.multiple, SMALLEST_CANVAS) for side in scaled)
+    return Pass(scaled, (width, height))
+
+
+def _tiles(scaled: Size, canvases: Canvases) -> list[Pass]:
+    if max(scaled) <= LARGEST_CANVAS and math.prod(scaled) <= math.prod(_TILE):
+        return [_whole(scaled, canvases)]
+    (width, columns), (height, rows) = map(_spans, scaled, _TILE if scaled[0] >= scaled[1] else _TILE[::-1])
+    return [
+        Pass(scaled, (width, height), (x, y), centres_within=(left, top, right, bottom))
+        for y, top, bottom in rows
+        for x, left, right in columns
+    ]
+
+
+def _spans(length: int, limit: int) -> tuple[int, list[tuple[int, float, float]]]:
+    """Equal tiles along one axis: their side, and for each its start and the centres that it reports."""
+    count = max(1, math.ceil((length - _TILE_OVERLAP) / (limit - _TILE_OVERLAP)))
+    side = math.ceil(((length - _TILE_OVERLAP) / count + _TILE_OVERLAP) / 32) * 32
+    margin = 0.4 * _TILE_OVERLAP  # under half, so that both tiles claim a face on the line and NMS keeps one
+    starts = [index * (side - _TILE_OVERLAP) for index in range(count)]
+    return side, [
+        (start, start + margin if start else -math.inf, start + side - margin if start != starts[-1] else math.inf)
+        for start in starts
+    ]

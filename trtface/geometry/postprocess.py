@@ -1,0 +1,73 @@
+"""Max-out, threshold, decoding and NMS: the NumPy twin of cpp_plugins/postprocess.cu."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from trtface.constants import DEFAULT_MAX_FACES
+from trtface.geometry.anchors import CENTRE_VARIANCE, MAX_LOG_SIZE, SIZE_VARIANCE, Level
+from trtface.geometry.boxes import nms
+
+Scored = tuple[np.ndarray, np.ndarray]  # float32 boxes (N, 4), and their falling scores (N,)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of a pass's anchors become faces."""
+
+    threshold: float
+    nms_iou: float
+    max_faces: int = DEFAULT_MAX_FACES
+
+    @property
+    def min_logit(self) -> float:
+        if self.threshold in (0, 1):
+            return math.inf if self.threshold else -math.inf
+        return float(np.float32(math.log(self.threshold / (1 - self.threshold))))
+
+    @property
+    def max_candidates(self) -> int:
+        """Only the best this many go into NMS, which bounds its time. A face draws about ten."""
+        return 10 * self.max_faces
+
+
+def nothing() -> Scored:
+    return np.zeros((0, 4), np.float32), np.zeros(0, np.float32)
+
+
+def postprocess(maps: Sequence[np.ndarray], levels: Sequence[Level], selection: Selection) -> Scored:
+    """From one image's maps, each (channels, rows, columns), to faces in the network's input pixels."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        found = [_candidates(*pair, selection.min_logit) for pair in zip(maps, levels, strict=True)]
+        if not (tables := [table for table in found if table is not None]):
+            return nothing()
+        table = np.concatenate(tables)
+        table = table[np.isfinite(table).all(axis=1)]
+        table = table[np.argsort(-table[:, 4], kind="stable")[: selection.max_candidates]]
+        size = table[:, 7:]
+        centre = table[:, 5:7] + CENTRE_VARIANCE * size * table[:, :2]
+        half = 0.5 * size * np.exp(np.minimum(SIZE_VARIANCE * table[:, 2:4], MAX_LOG_SIZE))
+        boxes = np.concatenate([centre - half, centre + half], axis=1)
+        kept = nms(boxes, selection.nms_iou, selection.max_faces)
+        return boxes[kept], 1 / (1 + np.exp(-table[kept, 4]))
+
+
+def _candidates(output: np.ndarray, level: Level, min_logit: float) -> np.ndarray | None:
+    """Rows of dx, dy, dw, dh, logit, and the anchor's x, y and side."""
+    values = output.reshape(level.split**2, level.channels, -1)
+    background = values[:, 4] if level.backgrounds == 1 else values[:, 4:-1].max(axis=1)
+    logits = (values[:, -1] - background).ravel()
+    passing = (logits >= min_logit).nonzero()[0]
+    if len(passing) == 0:
+        return None
+    part, cell = np.divmod(passing, values.shape[2])
+    row, column = np.divmod(cell, output.shape[2])
+    table = np.empty((len(passing), 8), np.float32)
+    table[:, :4] = values[part, :4, cell]
+    table[:, 4] = logits[passing]
+    table[:, 5] = (column * level.split + part % level.split + 0.5) * level.stride
+    table[:, 6] = (row * level.split + part // level.split + 0.5) * level.stride
+    table[:, 7] = level.size
+    return table

@@ -1,0 +1,142 @@
+"""Writing FP16 and INT8 into an FP32 graph, in the form that its runtime fuses best."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto
+
+from trtface.graph.calibration import Calibration
+from trtface.graph.dialects import Dialect
+from trtface.graph.writer import HALF_SCALES_OPSET, OPSET, GraphWriter, attributes_of, constants_of
+from trtface.networks.layers import IMAGE
+
+_KEEP_THEIR_RANGE = ("MaxPool", "Resize")
+
+
+def to_fp16(graph: onnx.ModelProto) -> onnx.ModelProto:
+    return _Rewrite(graph, Dialect(half=True), None).run()
+
+
+def to_int8(graph: onnx.ModelProto, calibration: Calibration, dialect: Dialect) -> onnx.ModelProto:
+    return _Rewrite(graph, dialect, calibration).run()
+
+
+def convolutions(graph: onnx.ModelProto) -> list[str]:
+    return [_layer(node) for node in graph.graph.node if node.op_type == "Conv"]
+
+
+def ranged_tensors(graph: onnx.ModelProto) -> list[str]:
+    """The tensors that some dialect needs a range for."""
+    nodes = graph.graph.node
+    made = {node.output[0]: node for node in nodes}
+    wanted = [node.output[0] for node in nodes if node.op_type == "Relu"]
+    wanted += [node.input[0] for node in nodes if node.op_type in ("Conv", "Add")]
+    return [name for name in dict.fromkeys(wanted) if made[name].op_type not in _KEEP_THEIR_RANGE]
+
+
+def _layer(convolution: onnx.NodeProto) -> str:
+    return str(convolution.output[0].removesuffix("/conv"))
+
+
+class _Rewrite:
+    def __init__(self, graph: onnx.ModelProto, dialect: Dialect, calibration: Calibration | None) -> None:
+        self.source, self.dialect, self.calibration = graph.graph, dialect, calibration
+        self.constants = constants_of(graph)
+        self.made = {node.output[0]: node for node in self.source.node}
+        self.real = np.float16 if dialect.half else np.float32
+        self.opset = HALF_SCALES_OPSET if dialect.half and calibration else OPSET
+        self.writer = GraphWriter()
+        self.quantised: dict[str, str] = {}
+
+    def run(self) -> onnx.ModelProto:
+        outputs = {each.name for each in self.source.output}
+        for node in self.source.node:
+            name, inputs, attributes = node.output[0], self._inputs(node), attributes_of(node)
+            if node.op_type == "Cast" and self.dialect.half:
+                attributes["to"] = TensorProto.FLOAT16
+            if node.op_type.startswith("Reduce") and self.opset >= 18:
+                inputs.append(self.writer.constant(f"{name}.axes", np.array(attributes.pop("axes"), np.int64)))
+            if name in outputs and self.dialect.half:  # the kernels read FP32
+                half = self.writer.node(node.op_type, inputs, f"{name}/half", **attributes)
+                self.writer.node("Cast", [half], name, to=TensorProto.FLOAT)
+            else:
+                self.writer.node(node.op_type, inputs, name, **attributes)
+        return self.writer.finish(self.source.name, list(self.source.output), self.opset)
+
+    def _inputs(self, node: onnx.NodeProto) -> list[str]:
+        first = node.input[0]
+        if self._is_int8(node):
+            return [self._pair(first), self._weight(node.input[1]), self._plain(node.input[2])]
+        # A pair between a convolution and its Add or ReLU would stop TensorRT and OpenVINO fusing them.
+        if node.op_type == "Add" and self._is_int8(self.made[first]):
+            return [self._pair(first) if self.dialect.every_output else first, self._pair(node.input[1])]
+        if node.op_type in _KEEP_THEIR_RANGE and self._feeds_int8(node.output[0]):
+            return [self._pair(first), *node.input[1:]]
+        # A second reader of the float tensor would stop its Q fusing into the layer that makes it.
+        if node.op_type == "Shape" or (self.dialect.every_output and node.op_type in ("ReduceMax", "Div")):
+            return [self._pair(name) if self._feeds_int8(name) else self._plain(name) for name in node.input]
+        return [self._plain(name) for name in node.input]
+
+    def _is_int8(self, node: onnx.NodeProto) -> bool:
+        return node.op_type == "Conv" and bool(self.calibration and _layer(node) not in self.calibration.float_layers)
+
+    def _feeds_int8(self, name: str) -> bool:
+        return any(
+            self._is_int8(self.made[node.input[0]] if node.op_type == "Add" else node)
+            or (node.op_type in _KEEP_THEIR_RANGE and self._feeds_int8(node.output[0]))
+            for node in self.source.node
+            if name in node.input
+        )
+
+    def _plain(self, name: str) -> str:
+        if name in self.constants:
+            self.writer.constant(name, self.constants.pop(name).astype(self.real))
+        return name
+
+    def _pair(self, name: str) -> str:
+        """The tensor after Q and DQ. All of its readers share one pair."""
+        if name not in self.quantised:
+            assert self.calibration
+            origin = self.made[name]
+            while origin.op_type in _KEEP_THEIR_RANGE:
+                origin = self.made[origin.input[0]]
+            limit = 255 if origin.output[0] == IMAGE else self.calibration.range_of(origin.output[0])
+            if not self.dialect.unsigned:
+                scale, zero = limit / 127, np.array(0, np.int8)
+            elif origin.op_type in ("Conv", "Sub"):
+                scale, zero = limit / 127, np.array(128, np.uint8)
+            else:
+                scale, zero = limit / 255, np.array(0, np.uint8)
+            steps = self._steps(name, np.array(scale), zero)
+            integers = self.writer.node("QuantizeLinear", [name, *steps], f"{name}/q")
+            self.quantised[name] = self.writer.node("DequantizeLinear", [integers, *steps], f"{name}/dq")
+        return self.quantised[name]
+
+    def _weight(self, name: str) -> str:
+        weight = self.constants[name]
+        scale = np.maximum(abs(weight).max(axis=(1, 2, 3)) / self.dialect.weight_limit, 1e-7).astype(self.real)
+        step = scale.astype(np.float32)[:, None, None, None]
+        rounded = _round_keeping_sums(weight / step).clip(-self.dialect.weight_limit, self.dialect.weight_limit)
+        steps = self._steps(name, scale, np.zeros(len(scale), np.int8))
+        if self.dialect.unsigned:
+            integers = self.writer.constant(name, rounded.astype(np.int8))
+        else:
+            floats = self.writer.constant(name, (rounded * step).astype(self.real))
+            integers = self.writer.node("QuantizeLinear", [floats, *steps], f"{name}/q", axis=0)
+        return self.writer.node("DequantizeLinear", [integers, *steps], f"{name}/dq", axis=0)
+
+    def _steps(self, name: str, scale: np.ndarray, zero: np.ndarray) -> list[str]:
+        positive = np.asarray(np.maximum(scale, 1e-7), self.real)
+        return [self.writer.constant(f"{name}.scale", positive), self.writer.constant(f"{name}.zero", zero)]
+
+
+def _round_keeping_sums(weight: np.ndarray) -> np.ndarray:
+    """Round so that each kernel's sum is rounded too.
+
+    Neighbouring inputs are alike and positive, so most of the output's error is the error in that sum.
+    """
+    exact = weight.reshape(-1, weight.shape[2] * weight.shape[3])
+    low = np.floor(exact)
+    fraction = exact - low
+    rounded_up = np.rint(fraction.sum(axis=1, keepdims=True))
+    rank = np.argsort(np.argsort(-fraction, axis=1), axis=1)
+    return (low + (rank < rounded_up)).reshape(weight.shape)

@@ -1,0 +1,100 @@
+"""The CPU runtimes, behind one interface, each loaded with its telemetry off."""
+
+import importlib.util
+import os
+import platform
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import onnx
+
+from trtface.constants import DEFAULT_SIZE
+from trtface.graph import dialects
+from trtface.graph.spec import INPUT
+
+
+class Runtime(Protocol):
+    name: ClassVar[str]
+    dialect: ClassVar[dialects.Dialect]
+
+    def __init__(self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None) -> None: ...
+
+    def __call__(self, images: np.ndarray) -> list[np.ndarray]:
+        """Run uint8 (batch, height, width, 3). The results may be overwritten by the next call."""
+
+
+def native_runtime() -> type[Runtime]:
+    """OpenVINO is the faster on x86, but on Arm it runs INT8 as float."""
+    x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return OpenVino if x86 and importlib.util.find_spec("openvino") else OnnxRuntime
+
+
+class OnnxRuntime:
+    name: ClassVar[str] = "ONNX Runtime"
+    dialect: ClassVar[dialects.Dialect] = dialects.ONNX_RUNTIME
+    _fuse = True
+
+    def __init__(self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None) -> None:
+        runtime = import_onnxruntime()
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = threads or 0
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads cost a board power
+        if not self._fuse:
+            options.add_session_config_entry("session.disable_quant_qdq", "1")
+        self._session = runtime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
+        self._outputs = list(outputs)
+
+    def __call__(self, images: np.ndarray) -> list[np.ndarray]:
+        return list(self._session.run(self._outputs, {INPUT: images}))
+
+
+class LiteralRuntime(OnnxRuntime):
+    """Does a graph's arithmetic as written, with no integer kernels: for checking graphs meant for a GPU."""
+
+    _fuse = False
+
+
+class OpenVino:
+    name: ClassVar[str] = "OpenVINO"
+    dialect: ClassVar[dialects.Dialect] = dialects.OPENVINO
+
+    def __init__(self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None) -> None:
+        self._openvino = import_openvino()
+        core = self._openvino.Core()
+        model = core.read_model(graph.SerializeToString())
+        # Left alone, it would drop to bfloat16 on CPUs that have it.
+        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+        settings["INFERENCE_NUM_THREADS"] = threads or 0
+
+        def request(shape: Sequence[int]) -> tuple[Any, list[Any]]:
+            model.reshape(list(shape))
+            compiled = core.compile_model(model, "CPU", settings)
+            return compiled.create_infer_request(), [compiled.output(name) for name in outputs]
+
+        self._any_size = request((-1, -1, -1, 3))
+        usual = (1, DEFAULT_SIZE[1], DEFAULT_SIZE[0], 3)
+        self._fixed = {usual: request(usual)}
+
+    def __call__(self, images: np.ndarray) -> list[np.ndarray]:
+        request, outputs = self._fixed.get(images.shape, self._any_size)
+        request.set_input_tensor(self._openvino.Tensor(images, shared_memory=images.flags.writeable))
+        request.infer(share_outputs=True)
+        return [request.get_tensor(output).data for output in outputs]
+
+
+def import_onnxruntime() -> ModuleType:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
+    runtime = importlib.import_module("onnxruntime")
+    runtime.disable_telemetry_events()
+    return runtime
+
+
+def import_openvino() -> ModuleType:
+    # Importing OpenVINO sends an analytics event, unless its telemetry package cannot be imported.
+    # Not every version of that package reads the opt-out variable.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    return importlib.import_module("openvino")

@@ -1,0 +1,34 @@
+"""Running a detector over labelled photos that it has not been trained on."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from trtface.detections import Detections
+from trtface.detector import Detector
+from trtface.errors import TrtfaceError
+from trtface.labels.photo import LabelledPhoto
+
+Photo = TypeVar("Photo", bound=LabelledPhoto)
+
+
+def unseen(photos: Iterable[Photo], trained_on: frozenset[tuple[str, str]], unique_names: bool = False) -> list[Photo]:
+    """Photos are known by content, and also by name in a set such as WIDER FACE, whose names are its own."""
+    hashes = {digest for _, digest in trained_on}
+    stems = {PurePosixPath(name).stem for name, _ in trained_on} if unique_names else set()
+    offered = list(photos)
+    kept = [photo for photo in offered if photo.path.stem not in stems and photo.short_hash() not in hashes]
+    if not kept:
+        raise TrtfaceError(f"The model was trained on all {len(offered)} photos, so they prove nothing. Use others.")
+    if len(kept) < len(offered):
+        logging.getLogger("trtface").warning(
+            f"Left out {len(offered) - len(kept)} of {len(offered)} photos, because the model was trained on them."
+        )
+    return kept
+
+
+def detect_all(detector: Detector, photos: Sequence[LabelledPhoto]) -> list[Detections]:
+    return [detector(photo.path) for photo in tqdm(photos, "detecting", unit=" photos", delay=1, mininterval=1)]
