@@ -3,7 +3,7 @@
 import math
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,7 +23,8 @@ class GpuNetwork(Protocol):
     def bind(self, image: int, outputs: Sequence[int]) -> None:
         """Read and write at these device addresses from now on."""
 
-    def enqueue(self, stream: int) -> None: ...
+    def enqueue(self, stream: Any) -> None:
+        """Queue the network on this pycuda stream."""
 
 
 class GpuBackend:
@@ -78,11 +79,12 @@ class _Pipeline:
         pinned[:] = canvas.ravel()
         try:
             self._driver.memcpy_htod_async(self._image, pinned, self._stream)
-            self._network.enqueue(self._stream.handle)
+            self._network.enqueue(self._stream)
             self._postprocess.launch(self._maps, self._stream)
             return self._postprocess.fetch(self._stream)[0]
         except BaseException:
             self._stream.synchronize()  # the next call reuses these buffers
+            self._postprocess.reset()
             raise
 
     def _resize(self, size: Size) -> None:

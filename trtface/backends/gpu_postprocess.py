@@ -39,8 +39,7 @@ class GpuPostprocess:
         self._select = self._module.get_function("select_faces").prepare(f"{_LEVELS.size}sPPfiiPPP")
         self._keys = driver.mem_alloc(8 * batch * most_anchors)
         self._key_counts = driver.mem_alloc(4 * batch)
-        driver.memset_d32(self._key_counts, 0, batch)
-        driver.Context.synchronize()
+        self.reset()
 
         # Boxes, scores and counts share a buffer, so that one copy brings them back.
         slots = batch * selection.max_faces
@@ -50,6 +49,11 @@ class GpuPostprocess:
         boxes, scores, counts = np.split(self._host, [4 * slots, 5 * slots])
         self._boxes, self._scores = boxes.reshape(batch, -1, 4), scores.reshape(batch, -1)
         self._counts = counts.view(np.int32)
+
+    def reset(self) -> None:
+        """The second kernel clears the counters, so a launch that was cut short leaves them set."""
+        self._driver.memset_d32(self._key_counts, 0, self._batch)
+        self._driver.Context.synchronize()
 
     def launch(self, maps: Sequence[DeviceMap], stream: Any) -> None:
         selection, anchors = self._selection, count_anchors(maps)

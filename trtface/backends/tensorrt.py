@@ -1,6 +1,7 @@
 """A TensorRT engine as the network of the GPU backend."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from trtface.backends.gpu import GpuBackend
 from trtface.engine.folder import REBUILD, Engine
@@ -52,8 +53,8 @@ class _Network:
         for name, address in zip([INPUT, *self._outputs], [image, *outputs], strict=True):
             self._require(self._loaded[-1].set_tensor_address(name, address), f"bind {name}")
 
-    def enqueue(self, stream: int) -> None:
-        self._require(self._loaded[-1].execute_async_v3(stream), "run the engine")
+    def enqueue(self, stream: Any) -> None:
+        self._require(self._loaded[-1].execute_async_v3(stream.handle), "run the engine")
 
     def _require(self, succeeded: bool, action: str) -> None:
         # TensorRT only logs a failure, and would leave the last frame's outputs in place.

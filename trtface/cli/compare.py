@@ -5,14 +5,13 @@ import json
 import logging
 from argparse import Namespace
 
-from tqdm import tqdm
-
 from trtface import files, images
 from trtface.backends.choice import load_model
 from trtface.cli.common import load_calibrated, make_detector, model_inputs
 from trtface.measure.compare import Tally, difference, search_threshold
 from trtface.measure.worst_cases import WorstCases
 from trtface.media.sources import expand, pictures
+from trtface.progress import progress
 
 log = logging.getLogger("trtface")
 
@@ -34,7 +33,7 @@ def run(args: Namespace) -> None:
         make_detector(args, trusted, threshold=search_threshold(before), **own) as reference,
         make_detector(args, judged, threshold=search_threshold(after)) as candidate,
     ):
-        for picture in tqdm(pictures(paths), "comparing", unit=" pictures", delay=1):
+        for picture in progress(pictures(paths), "comparing", "pictures", delay=1):
             each = difference(reference(picture.image), candidate(picture.image), (before, after))
             tally.add(each)
             if args.output:

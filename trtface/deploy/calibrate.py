@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from tqdm import tqdm
 
 from trtface.constants import DEFAULT_CALIBRATION_PHOTOS, DEFAULT_MAX_LOSS, DEFAULT_SIZE, RANGE_METHODS
 from trtface.deploy.reference import Reference, acceptable
@@ -18,6 +17,7 @@ from trtface.graph.model import Model
 from trtface.graph.ranges import Activations
 from trtface.graph.sensitivity import most_sensitive_first
 from trtface.media.sources import Picture
+from trtface.progress import progress
 
 log = logging.getLogger("trtface")
 
@@ -42,7 +42,7 @@ def calibrate(
     if not settings.unchecked:
         photos, reference = _keep_back(model, photos, settings.size)
     canvases = (Pass(size_of(photo.image), settings.size).render(photo.image) for photo in photos)
-    activations = Activations(model.graph, tqdm(canvases, "calibrating", len(photos), unit=" photos"))
+    activations = Activations(model.graph, progress(canvases, "calibrating", "photos", total=len(photos)))
     digest = hashlib.sha256()
     for photo in photos:
         digest.update(np.ascontiguousarray(photo.image).data)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from tqdm import tqdm
-
 from trtface.backends.choice import Loaded
 from trtface.detector import Detector
 from trtface.engine.folder import Engine
@@ -13,6 +11,7 @@ from trtface.graph.calibration import Comparison
 from trtface.graph.model import Model
 from trtface.measure.compare import Tally, difference, search_threshold
 from trtface.media.sources import Picture
+from trtface.progress import progress
 
 _MOST_SCORE_DRIFT = 0.05
 _LEAST_IOU = 0.9
@@ -24,7 +23,7 @@ class Reference:
         self._threshold = model.spec.threshold
         self._detector = partial(Detector, threshold=search_threshold(self._threshold), max_side=0)
         with self._detector(model, backend="cpu", precision="fp32") as detector:
-            self._faces = [detector(canvas) for canvas in tqdm(self.canvases, "running FP32", unit=" photos", delay=1)]
+            self._faces = [detector(canvas) for canvas in progress(self.canvases, "running FP32", "photos", delay=1)]
 
     @property
     def has_faces(self) -> bool:
@@ -34,7 +33,7 @@ class Reference:
         """Run an engine's plan on the GPU, or a reduced model's graph on the CPU."""
         tally, backend = Tally(), "tensorrt" if isinstance(candidate, Engine) else "cpu"
         with self._detector(candidate, backend=backend, device=device) as detector:
-            canvases = tqdm(self.canvases, f"checking {detector.precision.upper()}", unit=" photos", delay=1)
+            canvases = progress(self.canvases, f"checking {detector.precision.upper()}", "photos", delay=1)
             for canvas, faces in zip(canvases, self._faces, strict=True):
                 tally.add(difference(faces, detector(canvas), (self._threshold, self._threshold)))
         return tally.comparison()

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tqdm import tqdm
-
 from trtface.errors import GpuUnavailableError, TrtfaceError, install_hint
 from trtface.geometry.passes import Size
 from trtface.graph.dialects import TENSORRT, TENSORRT_8, Dialect
+from trtface.progress import progress
 
 MAINLINE, RTX = "tensorrt", "tensorrt_rtx"
 RTX_OLDEST_DEFAULT = "8.0"  # given no compute capability, RTX builds for Ampere and later
@@ -88,7 +87,7 @@ class TensorRT:
             profile.set_shape(image.name, *shapes)
             config.add_optimization_profile(profile)
 
-        with _deferred_interrupt() as interrupted, tqdm(desc=f"building with {self}", unit=" steps") as bar:
+        with _deferred_interrupt() as interrupted, progress(None, f"building with {self}", "steps") as bar:
             monitor = None if self._weakly_typed else _progress_monitor(api, bar, interrupted)
             if monitor:
                 config.progress_monitor = monitor

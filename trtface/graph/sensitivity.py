@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import onnx
-from tqdm import tqdm
 
 from trtface.graph.dialects import TENSORRT_8
 from trtface.graph.model import Model
 from trtface.graph.precision import convolutions, to_int8
 from trtface.graph.runtimes import LiteralRuntime
+from trtface.progress import progress
 
 
 def most_sensitive_first(model: Model, canvases: Sequence[np.ndarray]) -> list[str]:
@@ -23,7 +23,7 @@ def most_sensitive_first(model: Model, canvases: Sequence[np.ndarray]) -> list[s
         return [output for canvas in canvases for output in run(canvas[None])]
 
     exact, damage = outputs(model.graph), {}
-    for layer in tqdm(layers, "finding the sensitive layers", unit=" layers"):
+    for layer in progress(layers, "finding the sensitive layers", "layers"):
         alone = replace(calibration, float_layers=tuple(other for other in layers if other != layer))
         moved = outputs(to_int8(model.graph, alone, TENSORRT_8))
         damage[layer] = sum(float(np.square(a - b).mean()) for a, b in zip(exact, moved, strict=True))

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 from typing import TypeVar
 
-from tqdm import tqdm
-
 from trtface.detections import Detections
 from trtface.detector import Detector
 from trtface.errors import TrtfaceError
 from trtface.labels.photo import LabelledPhoto
+from trtface.progress import progress
 
 Photo = TypeVar("Photo", bound=LabelledPhoto)
 
@@ -31,4 +30,4 @@ def unseen(photos: Iterable[Photo], trained_on: frozenset[tuple[str, str]], uniq
 
 
 def detect_all(detector: Detector, photos: Sequence[LabelledPhoto]) -> list[Detections]:
-    return [detector(photo.path) for photo in tqdm(photos, "detecting", unit=" photos", delay=1, mininterval=1)]
+    return [detector(photo.path) for photo in progress(photos, "detecting", "photos", delay=1)]

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from trtface import files, images
 from trtface.errors import TrtfaceError
 from trtface.geometry.passes import Size, resize, scale_size, scale_to_fit, size_of
 from trtface.media import video
+from trtface.progress import progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def sample(sources: Sequence[Path], size: Size, limit: int) -> list[Picture]:
     paths = [paths[index] for index in _spread(len(paths), limit)]
     chosen: dict[str, Picture] = {}
     share = -(-limit // max(1, sum(map(_is_video, paths))))
-    for path in tqdm(paths, "reading", unit=" files", delay=1):
+    for path in progress(paths, "reading", "files", delay=1):
         # A video's stated length may be wrong, so thin it out while reading.
         kept: list[Picture] = []
         step = 1

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import cv2
 import torch
-from tqdm import tqdm
 
 from trtface.errors import TrtfaceError
 from trtface.labels.photo import LabelledPhoto
 from trtface.networks.checkpoint import Checkpoint
 from trtface.networks.layers import Network
+from trtface.progress import progress
 from trtface.training.feed import Feed
 from trtface.training.module import NetworkModule
 from trtface.training.predictions import Predictions
@@ -23,7 +23,7 @@ from trtface.training.team import join_team
 _WARM_UP_STEPS = 100
 _SAVE_EVERY_SECONDS = 120
 _FREEZE_NORMS_FROM = 0.85
-_BAR = "training {percentage:3.0f}% |{bar}| {elapsed}{postfix}"
+_BAR = "{desc} {percentage:3.0f}% |{bar}| {elapsed}{postfix}"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Run:
     seed: int = 0
     threads: int | None = None
 
-    def progress(self, step: int, seconds: float) -> float:
+    def share_done(self, step: int, seconds: float) -> float:
         return max(step / self.steps, seconds / (60 * self.minutes))
 
 
@@ -55,7 +55,7 @@ def train(photos: list[LabelledPhoto], start: Checkpoint, recipe: Recipe, run: R
     if run.threads:
         torch.set_num_threads(run.threads)
 
-    with join_team() as team, tqdm(total=100, bar_format=_BAR, mininterval=2, disable=team.rank > 0) as bar:
+    with join_team() as team, progress(None, "training", "%", total=100, bar_format=_BAR, disable=team.rank > 0) as bar:
         module = NetworkModule(start.network, start.weights)
         module.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         average, shared, optimisers = copy.deepcopy(module), team.share(module), recipe.optimisers(module)
@@ -71,12 +71,12 @@ def train(photos: list[LabelledPhoto], start: Checkpoint, recipe: Recipe, run: R
 
         save()  # an output that cannot be written is found now, not after hours
         try:
-            while (progress := team.largest(run.progress(start.step + done, time.monotonic() - began))) < 1:
+            while (share := team.largest(run.share_done(start.step + done, time.monotonic() - began))) < 1:
                 # The optimiser's state is not saved, so a resumed run warms up too.
                 for group, peak in peaks:
-                    group["lr"] = peak * min((done + 1) / _WARM_UP_STEPS, recipe.schedule(progress))
+                    group["lr"] = peak * min((done + 1) / _WARM_UP_STEPS, recipe.schedule(share))
                 # A few images' statistics differ from the whole set's, so the end is trained as it will run.
-                shared.train(progress < _FREEZE_NORMS_FROM)
+                shared.train(share < _FREEZE_NORMS_FROM)
                 batch = next(batches).to(team.device)
                 with torch.autocast(team.device.type, torch.bfloat16, enabled=team.fast_bfloat16):
                     maps = shared(batch.images)
@@ -92,7 +92,7 @@ def train(photos: list[LabelledPhoto], start: Checkpoint, recipe: Recipe, run: R
                     mean.lerp_(value, max(0.004, 10 / (done + 9)))
                 mean_loss += (loss.item() - mean_loss) / min(done, 200)
                 bar.set_postfix_str(f"step {start.step + done}, loss {mean_loss:.3f}", refresh=False)
-                bar.update(100 * progress - bar.n)
+                bar.update(100 * share - bar.n)
                 if time.monotonic() - saved > _SAVE_EVERY_SECONDS:
                     save()
                     saved = time.monotonic()

@@ -1,0 +1,119 @@
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import cv2
+import hypothesis
+import pytest
+
+from tests.stand_ins.driver import Driver
+from tests.stand_ins.tensorrt import make_tensorrt
+from tests.support import GROUP, PORTRAIT, ROOT, lacking
+from trtface import Detector, TrtfaceError
+from trtface.backends import choice
+from trtface.cli.main import main
+from trtface.engine import kernels, tensorrt
+from trtface.graph.model import Model
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_real_gpu_or_cache(monkeypatch, tmp_path_factory):
+    """The suite gives the same results on any machine. tools/gpu_check is what uses a GPU."""
+    monkeypatch.setitem(sys.modules, "pycuda.driver", None)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    choice._say_once.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def model():
+    return Model.load("slim")
+
+
+@pytest.fixture(scope="session")
+def detector(model):
+    with Detector(model, backend="cpu") as detector:
+        yield detector
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """A small calibration set: crops of the test photos."""
+    folder = tmp_path_factory.mktemp("photos")
+    group, portrait = cv2.imread(str(GROUP)), cv2.imread(str(PORTRAIT))
+    for index in range(4):
+        cv2.imwrite(str(folder / f"group{index}.jpg"), group[:400, 128 * index : 640 + 128 * index])
+        cv2.imwrite(str(folder / f"portrait{index}.png"), portrait[10 * index : 400, 30 * index :])
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as exit:
+            status = exit.code
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "TRTFACE_DATA" not in os.environ:
+        pytest.skip("needs the public data sets; set TRTFACE_DATA to their folder")
+    return Path(os.environ["TRTFACE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def nvcc():
+    try:
+        return kernels.find_nvcc()
+    except TrtfaceError:
+        lacking("nvcc")
+
+
+@pytest.fixture(scope="session")
+def rtx(nvcc):
+    if importlib.util.find_spec("tensorrt_rtx") is None:
+        lacking("TensorRT for RTX")
+
+
+@pytest.fixture(scope="session")
+def host_kernels(tmp_path_factory):
+    if shutil.which("g++") is None:
+        lacking("g++")
+    library = tmp_path_factory.mktemp("kernels") / "kernels.so"
+    source = ROOT / "cpp_plugins/host_emulation.cpp"
+    subprocess.run(["g++", "-std=c++17", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
+    return library
+
+
+@pytest.fixture
+def driver(host_kernels, monkeypatch, _no_real_gpu_or_cache):
+    driver = Driver(host_kernels)
+    monkeypatch.setitem(sys.modules, "pycuda.driver", driver)
+    yield driver
+    assert driver.depth == 0, "a context was left pushed"
+
+
+@pytest.fixture
+def jetson(driver, nvcc, monkeypatch):
+    """Installs a stand-in TensorRT of the given version beside the stand-in driver."""
+
+    def install(version="10.3.0"):
+        api = make_tensorrt(driver, version)
+        monkeypatch.setitem(sys.modules, "tensorrt", api)
+        monkeypatch.setattr(tensorrt, "_loggers", {})
+        return api
+
+    return install
