@@ -71,12 +71,12 @@ __device__ float logit_of(Key key) {
   return __uint_as_float(ordered >> 31 ? ordered & 0x7fffffffu : ~ordered);
 }
 
-__device__ float4 decode(const Anchor& anchor) {
+__device__ float4 decode(const Anchor& anchor, float margin) {
   const float x = anchor.x + kCentreVariance * anchor.size * anchor.channel(0);
   const float y = anchor.y + kCentreVariance * anchor.size * anchor.channel(1);
   const float half_width = 0.5f * anchor.size * expf(fminf(kSizeVariance * anchor.channel(2), kMaxLogSize));
   const float half_height = 0.5f * anchor.size * expf(fminf(kSizeVariance * anchor.channel(3), kMaxLogSize));
-  return make_float4(x - half_width, y - half_height, x + half_width, y + half_height);
+  return make_float4(x - half_width, y - half_height, x + half_width + margin, y + half_height + margin);
 }
 
 __device__ bool overlaps(float4 a, float4 b, float iou) {
@@ -157,11 +157,12 @@ extern "C" __global__ void collect_candidates(Levels levels, float min_logit, Ke
   if (slot < levels.anchors) keys[static_cast<long long>(image) * levels.anchors + slot] = make_key(logit, index);
 }
 
-// Grid: (images), kSelectThreads a block. Greedy NMS over the best `max_candidates`, a blockful at a time.
+// Grid: (images), kSelectThreads a block. Greedy NMS over the best `max_candidates`, a blockful at a time,
+// on boxes that are `margin` wider and taller.
 // Writes boxes (images, max_faces) as x1, y1, x2, y2, scores (images, max_faces) and face_counts (images).
 extern "C" __global__ void __launch_bounds__(kSelectThreads)
-    select_faces(Levels levels, const Key* keys, int* key_counts, float iou, int max_candidates, int max_faces,
-                 float4* boxes, float* scores, int* face_counts) {
+    select_faces(Levels levels, const Key* keys, int* key_counts, float iou, float margin, int max_candidates,
+                 int max_faces, float4* boxes, float* scores, int* face_counts) {
   __shared__ Key sorted[kSelectThreads];
   __shared__ float4 decoded[kSelectThreads];
   __shared__ unsigned covers[kSelectThreads];  // the weaker members of its tile that a candidate overlaps
@@ -183,7 +184,7 @@ extern "C" __global__ void __launch_bounds__(kSelectThreads)
 
     bool alive = me < held;
     const Key key = sorted[me];
-    const float4 box = alive ? decode(locate(levels, image, index_of(key))) : make_float4(0, 0, 0, 0);
+    const float4 box = alive ? decode(locate(levels, image, index_of(key)), margin) : make_float4(0, 0, 0, 0);
     decoded[me] = box;
     for (int i = 0; alive && i < faces; ++i) alive = !overlaps(boxes[i], box, iou);
     if (!alive) atomicOr(&suppressed[my_tile], 1u << my_lane);
@@ -215,6 +216,7 @@ extern "C" __global__ void __launch_bounds__(kSelectThreads)
     ceiling = floor;
   }
 
+  for (int i = me; margin != 0.0f && i < faces; i += kSelectThreads) boxes[i].z -= margin, boxes[i].w -= margin;
   __syncthreads();  // every thread has read the count
   if (me == 0) face_counts[image] = faces, key_counts[image] = 0;
 }

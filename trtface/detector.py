@@ -77,7 +77,9 @@ class Detector:
         self._max_faces = max_faces
         self._coverage = Coverage(max_side, min_face or 0, max_face or math.inf, multi_scale)
         # A pass finds more than a low max_faces, since some of its faces may be of unwanted sizes.
-        selection = Selection(self.threshold, self._nms_iou, max(int(max_faces), DEFAULT_MAX_FACES))
+        selection = Selection(
+            self.threshold, self._nms_iou, max(int(max_faces), DEFAULT_MAX_FACES), loaded.spec.nms_margin
+        )
         self._backend = open_backend(loaded, backend, precision, selection, threads, device)
         self.backend, self.precision = self._backend.name, self._backend.precision
         self._lock = threading.Lock()

@@ -102,6 +102,7 @@ CASES: dict[str, Callable[[], Case]] = {
     "odd size": lambda: scattered(200, 50, (333, 127)),
     "one pixel": lambda: scattered(9, 3, (1, 1)),
     "vgg16's layout": lambda: scattered(200, 50, (201, 155), levels=s3fd_levels()),
+    "NMS with a margin": lambda: scattered(1500, 50, (200, 150), selection=Selection(0.5, 0.3, nms_margin=1)),
     "a level removed": lambda: scattered(100, 20, (160, 120), levels=SLIM_LEVELS[1:]),
     "a batch": lambda: scattered(60, 120, (200, 150), batch=3),
     "exactly a blockful": lambda: scattered(1024, 300, (320, 240)),

@@ -36,7 +36,7 @@ class GpuPostprocess:
         self._driver, self._selection, self._batch = driver, selection, batch
         self._module = driver.module_from_buffer(kernels)
         self._collect = self._module.get_function("collect_candidates").prepare(f"{_LEVELS.size}sfPP")
-        self._select = self._module.get_function("select_faces").prepare(f"{_LEVELS.size}sPPfiiPPP")
+        self._select = self._module.get_function("select_faces").prepare(f"{_LEVELS.size}sPPffiiPPP")
         self._keys = driver.mem_alloc(8 * batch * most_anchors)
         self._key_counts = driver.mem_alloc(4 * batch)
         self.reset()
@@ -64,7 +64,7 @@ class GpuPostprocess:
         levels, keys = _LEVELS.pack(table, anchors), (int(self._keys), int(self._key_counts))
         grid = (-(-anchors // _COLLECT_THREADS), self._batch)
         self._collect.prepared_async_call(grid, (_COLLECT_THREADS, 1, 1), stream, levels, selection.min_logit, *keys)
-        limits = (selection.nms_iou, selection.max_candidates, selection.max_faces)
+        limits = (selection.nms_iou, selection.nms_margin, selection.max_candidates, selection.max_faces)
         self._select.prepared_async_call(
             (self._batch, 1), (_SELECT_THREADS, 1, 1), stream, levels, *keys, *limits, *self._addresses
         )

@@ -15,9 +15,9 @@ def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return shared / np.maximum(union, 1e-12)
 
 
-def inclusive(boxes: np.ndarray) -> np.ndarray:
-    """Boxes as WIDER FACE's tools see them, with the last row and column of pixels counted in."""
-    return boxes + np.array([0, 0, 1, 1], boxes.dtype)
+def grown(boxes: np.ndarray, margin: float = 1) -> np.ndarray:
+    """Boxes as older tools see them, with the last row and column of pixels counted in."""
+    return boxes + np.array([0, 0, margin, margin], boxes.dtype)
 
 
 def nms(boxes: np.ndarray, threshold: float, limit: int) -> np.ndarray:
@@ -45,9 +45,9 @@ def vote(boxes: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[np.nd
     Each group becomes its score-weighted mean with its best score. A box that nothing seconds is dropped.
     """
     voted, leaders = [], []
-    waiting, grown = np.arange(len(boxes)), inclusive(boxes)
+    waiting, inclusive = np.arange(len(boxes)), grown(boxes)
     while len(waiting):
-        near = iou(grown[waiting[:1]], grown[waiting])[0] >= threshold
+        near = iou(inclusive[waiting[:1]], inclusive[waiting])[0] >= threshold
         near[0] = True
         group, waiting = waiting[near], waiting[~near]
         if len(group) > 1:

@@ -8,7 +8,7 @@ import numpy as np
 
 from trtface.constants import DEFAULT_MAX_FACES
 from trtface.geometry.anchors import CENTRE_VARIANCE, MAX_LOG_SIZE, SIZE_VARIANCE, Level
-from trtface.geometry.boxes import nms
+from trtface.geometry.boxes import grown, nms
 
 Scored = tuple[np.ndarray, np.ndarray]  # float32 boxes (N, 4), and their falling scores (N,)
 
@@ -20,6 +20,7 @@ class Selection:
     threshold: float
     nms_iou: float
     max_faces: int = DEFAULT_MAX_FACES
+    nms_margin: float = 0  # see Network
 
     @property
     def min_logit(self) -> float:
@@ -50,7 +51,7 @@ def postprocess(maps: Sequence[np.ndarray], levels: Sequence[Level], selection: 
         centre = table[:, 5:7] + CENTRE_VARIANCE * size * table[:, :2]
         half = 0.5 * size * np.exp(np.minimum(SIZE_VARIANCE * table[:, 2:4], MAX_LOG_SIZE))
         boxes = np.concatenate([centre - half, centre + half], axis=1)
-        kept = nms(boxes, selection.nms_iou, selection.max_faces)
+        kept = nms(grown(boxes, selection.nms_margin), selection.nms_iou, selection.max_faces)
         return boxes[kept], 1 / (1 + np.exp(-table[kept, 4]))
 
 

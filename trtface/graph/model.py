@@ -103,7 +103,13 @@ class Model:
         for name in sorted(checkpoint.weights):
             digest.update(checkpoint.weights[name].tobytes())
         spec = ModelSpec(
-            network.name, digest.hexdigest(), network.levels, network.nms_iou, network.threshold, network.pad_to
+            network.name,
+            digest.hexdigest(),
+            network.levels,
+            network.nms_iou,
+            network.threshold,
+            network.pad_to,
+            network.nms_margin,
         )
         return Model(export(checkpoint), spec, photos=checkpoint.photos)
 

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto
 
+from trtface.errors import TrtfaceError
 from trtface.graph.calibration import Calibration
 from trtface.graph.dialects import Dialect
 from trtface.graph.writer import HALF_SCALES_OPSET, OPSET, GraphWriter, attributes_of, constants_of
@@ -89,7 +90,10 @@ class _Rewrite:
 
     def _plain(self, name: str) -> str:
         if name in self.constants:
-            self.writer.constant(name, self.constants.pop(name).astype(self.real))
+            value = self.constants.pop(name)
+            if abs(value).max() > np.finfo(self.real).max:
+                raise TrtfaceError(f"The model's {name} is too large for FP16. Use --precision fp32.")
+            self.writer.constant(name, value.astype(self.real))
         return name
 
     def _pair(self, name: str) -> str:

@@ -15,3 +15,4 @@ class ModelSpec:
     nms_iou: float
     threshold: float
     pad_to: int
+    nms_margin: float

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trtface.detections import Detections
-from trtface.geometry.boxes import inclusive, iou
+from trtface.geometry.boxes import grown, iou
 
 _THRESHOLDS = 1 - np.arange(1, 1001) / 1000
 
@@ -41,7 +41,7 @@ def curves(truths: Sequence[Truth], found: Sequence[Detections]) -> dict[str, Cu
     for truth, faces in zip(truths, found, strict=True):
         match = np.full(len(faces), -1)
         if len(truth.boxes):
-            overlap = iou(inclusive(faces.boxes.astype(float)), inclusive(truth.boxes.astype(float)))
+            overlap = iou(grown(faces.boxes.astype(float)), grown(truth.boxes.astype(float)))
             match = np.where(overlap.max(axis=1) >= 0.5, first + overlap.argmax(axis=1), -1)
         matches.append(match)
         first += len(truth.boxes)

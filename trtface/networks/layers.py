@@ -79,6 +79,7 @@ class Network:
     nms_iou: float
     threshold: float
     pad_to: int  # images are padded to a multiple of this, so that few shapes ever run
+    nms_margin: float = 0  # pixels that NMS adds to each box's width and height
 
     def channels(self) -> dict[str, int]:
         """The channel count of every tensor."""

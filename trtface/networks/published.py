@@ -1,6 +1,7 @@
 """The published S3FD weights: both families, told apart by their keys and renamed to ours."""
 
 import pickle
+import re
 import warnings
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def read_torch_file(path: Path) -> Weights:
             warnings.simplefilter("ignore")
             state = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged pickle can raise anything
-        if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
+        if isinstance(error, pickle.UnpicklingError) and re.search("GLOBAL|Unsupported operand", str(error)):
             raise TrtfaceError(
                 f"{path} holds Python code or objects besides weights, so it was not loaded. "
                 "If you trust it, save its weights alone: torch.save(model.state_dict(), path)."

@@ -1,5 +1,7 @@
 """The paper's network (Zhang et al. 2017), and the two ports whose weights are in circulation."""
 
+from dataclasses import replace
+
 from trtface.geometry.anchors import s3fd_levels
 from trtface.networks.layers import IMAGE, Conv, L2Norm, Layer, MaxPool, Network, SubtractMean, head
 
@@ -32,5 +34,5 @@ def _vgg16(name: str, ceil_pools: set[int], fc6_padding: int, fc6_dilation: int,
 
 # The paper's tables 1 and 2 give this geometry. The scale is that of ImageNet's normalisation.
 VGG16 = _vgg16("vgg16", ceil_pools={1, 2, 3, 4, 5}, fc6_padding=1, fc6_dilation=1, input_scale=1 / 57.6)
-FACE_ALIGNMENT = _vgg16("vgg16-face-alignment", ceil_pools=set(), fc6_padding=3, fc6_dilation=1)
+FACE_ALIGNMENT = replace(_vgg16("vgg16-face-alignment", ceil_pools=set(), fc6_padding=3, fc6_dilation=1), nms_margin=1)
 SYNCNET = _vgg16("vgg16-syncnet", ceil_pools={3}, fc6_padding=6, fc6_dilation=6)
