@@ -1,4 +1,4 @@
-// postprocess.cu, unchanged, on a CPU. For tests only.
+// kernels.cu, unchanged, on a CPU. For tests only.
 //
 // Each CUDA thread is a fibre that runs to its next barrier. The order is shuffled at every barrier, so a
 // missing one gives wrong answers here too. It cannot show a GPU's timing or memory ordering.
@@ -9,10 +9,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <numeric>
 #include <random>
+#include <tuple>
 #include <vector>
 
 namespace host {
@@ -30,6 +32,7 @@ Fibre* running;
 std::function<void()> kernel;
 
 void wait_at(int line) {
+  if (!running) std::abort();  // a barrier in a kernel that was launched as having none
   running->waiting_at_line = line;
   swapcontext(&running->context, &scheduler);
 }
@@ -54,7 +57,7 @@ struct alignas(16) float4 {
 };
 struct Index {
   unsigned x, y;
-} threadIdx, blockIdx, blockDim;
+} threadIdx, blockIdx, blockDim, gridDim;
 
 using std::isfinite;
 using std::min;
@@ -65,12 +68,12 @@ int __ffs(int value) { return __builtin_ffs(value); }
 int atomicAdd(int* total, int value) { return (*total += value) - value; }
 void atomicOr(unsigned* mask, unsigned value) { *mask |= value; }
 
-#include "postprocess.cu"
+#include "kernels.cu"
 
 namespace host {
 
 // False if the threads of a block do not all reach the same barriers, which is undefined on a GPU.
-bool run_grid(unsigned columns, unsigned rows, unsigned threads) {
+bool run_grid(unsigned columns, unsigned rows, unsigned threads, bool has_barriers) {
   static std::mt19937 random;
   static std::vector<char> stacks(kSelectThreads * kStackBytes);
   std::vector<Fibre> fibres(threads);
@@ -78,9 +81,14 @@ bool run_grid(unsigned columns, unsigned rows, unsigned threads) {
   std::iota(order.begin(), order.end(), 0);
   std::iota(blocks.begin(), blocks.end(), 0);
   std::shuffle(blocks.begin(), blocks.end(), random);
-  blockDim = {threads, 1};
+  blockDim = {threads, 1}, gridDim = {columns, rows};
   for (unsigned block : blocks) {
     blockIdx = {block % columns, block / columns};
+    if (!has_barriers) {
+      running = nullptr;
+      for (unsigned i = threads; i-- > 0;) threadIdx = {i, 0}, kernel();
+      continue;
+    }
     for (unsigned i = 0; i < threads; ++i) {
       getcontext(&fibres[i].context);
       fibres[i].context.uc_stack = {&stacks[i * kStackBytes], 0, kStackBytes};
@@ -103,7 +111,8 @@ bool run_grid(unsigned columns, unsigned rows, unsigned threads) {
 
 // Reads parameters from one buffer, each at its natural alignment, as the driver does.
 template <typename... Parameters>
-bool launch(void (*function)(Parameters...), const char* buffer, size_t size, const unsigned* shape) {
+bool launch(void (*function)(Parameters...), const char* buffer, size_t size, const unsigned* shape,
+            bool has_barriers) {
   size_t offset = 0;
   auto next = [&](auto value) {
     offset = (offset + alignof(decltype(value)) - 1) / alignof(decltype(value)) * alignof(decltype(value));
@@ -113,16 +122,20 @@ bool launch(void (*function)(Parameters...), const char* buffer, size_t size, co
   };
   const std::tuple<Parameters...> arguments{next(Parameters{})...};
   kernel = [&] { std::apply(function, arguments); };
-  return offset == size && run_grid(shape[0], shape[1], shape[2]);
+  return offset == size && run_grid(shape[0], shape[1], shape[2], has_barriers);
 }
 
 }  // namespace host
 
 // `shape` is the grid's columns and rows, then the threads of a block.
 extern "C" bool launch_collect_candidates(const char* buffer, size_t size, const unsigned* shape) {
-  return host::launch(collect_candidates, buffer, size, shape);
+  return host::launch(collect_candidates, buffer, size, shape, false);
 }
 
 extern "C" bool launch_select_faces(const char* buffer, size_t size, const unsigned* shape) {
-  return host::launch(select_faces, buffer, size, shape);
+  return host::launch(select_faces, buffer, size, shape, true);
+}
+
+extern "C" bool launch_letterbox(const char* buffer, size_t size, const unsigned* shape) {
+  return host::launch(letterbox, buffer, size, shape, false);
 }

@@ -3,7 +3,7 @@
 //   collect_candidates  one thread an anchor: max-out and threshold, on logits, compacted to keys
 //   select_faces        one block an image: sort, decode and suppress, best candidates first
 //
-// trtface/geometry/postprocess.py is the NumPy twin, and trtface/backends/gpu_postprocess.py the launcher.
+// trtface/geometry/postprocess.py is the NumPy twin, and trtface/backends/gpu/postprocess.py the launcher.
 // The tests compile this very file for the host, so it uses barriers and atomics but no warp intrinsics.
 
 constexpr int kMaxLevels = 6;

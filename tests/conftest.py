@@ -1,4 +1,5 @@
 import importlib.util
+import logging
 import os
 import shutil
 import subprocess
@@ -10,13 +11,17 @@ import cv2
 import hypothesis
 import pytest
 
+from tests.media.clips import walking, write_clip
 from tests.stand_ins.driver import Driver
+from tests.stand_ins.libcuda import Libcuda
 from tests.stand_ins.tensorrt import make_tensorrt
 from tests.support import GROUP, PORTRAIT, ROOT, lacking
 from trtface import Detector, TrtfaceError
 from trtface.backends import choice
+from trtface.backends.gpu import libcuda
 from trtface.cli.main import main
-from trtface.engine import kernels, tensorrt
+from trtface.engine import builder, kernels, tensorrt
+from trtface.engine.gpu import Gpu
 from trtface.graph.model import Model
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -30,6 +35,7 @@ def _no_real_gpu_or_cache(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     choice._say_once.cache_clear()
+    monkeypatch.setattr(logging.getLogger("trtface"), "handlers", [])  # the CLI's would outlive its test's stderr
 
 
 @pytest.fixture(scope="session")
@@ -52,6 +58,11 @@ def photos(tmp_path_factory):
         cv2.imwrite(str(folder / f"group{index}.jpg"), group[:400, 128 * index : 640 + 128 * index])
         cv2.imwrite(str(folder / f"portrait{index}.png"), portrait[10 * index : 400, 30 * index :])
     return folder
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    return write_clip(tmp_path_factory.mktemp("clip") / "clip.mp4", walking())
 
 
 @pytest.fixture
@@ -102,6 +113,10 @@ def host_kernels(tmp_path_factory):
 def driver(host_kernels, monkeypatch, _no_real_gpu_or_cache):
     driver = Driver(host_kernels)
     monkeypatch.setitem(sys.modules, "pycuda.driver", driver)
+    driver.libcuda = Libcuda(driver)
+    monkeypatch.setattr(libcuda, "open_library", lambda: driver.libcuda)
+    monkeypatch.setattr(Gpu, "_started_in", None)
+    libcuda._function.cache_clear()
     yield driver
     assert driver.depth == 0, "a context was left pushed"
 
@@ -114,6 +129,8 @@ def jetson(driver, nvcc, monkeypatch):
         api = make_tensorrt(driver, version)
         monkeypatch.setitem(sys.modules, "tensorrt", api)
         monkeypatch.setattr(tensorrt, "_loggers", {})
+        monkeypatch.setattr(tensorrt, "_with_plugin", set())
+        monkeypatch.setattr(builder, "compile_kernels", lambda capability: b"the stand-in runs the source itself")
         return api
 
     return install

@@ -1,3 +1,5 @@
+import multiprocessing
+
 import cv2
 import numpy as np
 import pytest
@@ -114,3 +116,13 @@ def test_a_closed_detector_says_so(model):
         pass
     with pytest.raises(TrtfaceError, match="closed"):
         detector(PORTRAIT)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("method", ["spawn", "fork"])
+def test_it_works_under_multiprocessing(method):
+    with Detector(backend="cpu", max_faces=5) as detector:
+        expected = detector(GROUP)
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            (faces,) = pool.map_async(detector, [GROUP]).get(60)
+    assert_finds(faces, expected.boxes, 0.999)

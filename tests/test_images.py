@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.support import PORTRAIT
-from trtface import TrtfaceError
-from trtface.images import read_image, upright_size, write_image
+from tests.support import PORTRAIT, assert_finds, python
+from trtface import TrtfaceError, files
+from trtface.images import SUFFIXES, read_image, upright_size, write_image
 
 TURNS = Image.Transpose
 STORED_AS = {2: TURNS.FLIP_LEFT_RIGHT, 3: TURNS.ROTATE_180, 4: TURNS.FLIP_TOP_BOTTOM, 5: TURNS.TRANSPOSE}
@@ -65,3 +65,42 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path):
 def test_writing_round_trips(tmp_path):
     write_image(tmp_path / "new/ü.png", read_image(PORTRAIT))
     assert (read_image(tmp_path / "new/ü.png") == read_image(PORTRAIT)).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "settings"),
+    [
+        ("a.jpg", "RGB", {"progressive": True, "quality": 90}),
+        ("a.JPEG", "CMYK", {"quality": 90}),
+        ("a b.png", "L", {}),
+        ("顔.png", "P", {}),
+        ("a.png", "LA", {}),
+        ("a.PNG", "RGBA", {}),
+        ("a.webp", "RGB", {}),
+        ("a.bmp", "RGB", {}),
+        ("a.tiff", "RGB", {"compression": "tiff_lzw"}),
+        ("a.avif", "RGB", {"speed": 10}),
+    ],
+)
+def test_one_photo_in_every_format_gives_the_same_box(detector, tmp_path, name, mode, settings):
+    with Image.open(PORTRAIT) as image:
+        image.convert(mode, palette=Image.Palette.ADAPTIVE).save(tmp_path / name, **settings)
+    assert_finds(detector(tmp_path / name), detector(PORTRAIT).boxes, 0.9)
+
+
+def test_a_phones_heic_is_turned_once(detector, tmp_path):
+    code = f"""
+import pillow_heif; from PIL import Image
+pillow_heif.register_heif_opener()
+exif = Image.Exif(); exif[0x0112] = 6
+Image.open({str(PORTRAIT)!r}).crop((0, 0, 400, 300)).rotate(90, expand=True).save({str(tmp_path / "a.HEIC")!r}, exif=exif.tobytes(), quality=80)
+"""
+    assert python("-c", code).returncode == 0
+    assert upright_size(tmp_path / "a.HEIC") == (400, 300)
+    assert_finds(detector(tmp_path / "a.HEIC"), detector(PORTRAIT).boxes, 0.9)
+
+
+def test_every_file_of_the_format_suites_opens(data):
+    paths = files.find(data / "formats", SUFFIXES)
+    assert len(paths) > 100
+    assert {read_image(path).shape[2] for path in paths} == {3}

@@ -25,7 +25,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_running_a_plan_needs_neither_onnx_nor_torch():
-    assert HEAVY & loaded_after("import trtface.detector, trtface.backends.tensorrt") == {"numpy", "cv2"}
+    assert HEAVY & loaded_after("import trtface.detector, trtface.backends.gpu.tensorrt") == {"numpy", "cv2"}
 
 
 def test_detecting_sends_nothing_and_needs_no_torch(tmp_path):
@@ -64,6 +64,6 @@ def test_the_wheel_works_alone(unpacked_wheel):
 
 
 def test_the_wheel_carries_the_kernels(unpacked_wheel):
-    result = python("-c", "from trtface.engine.kernels import SOURCE; print(SOURCE)", cwd=unpacked_wheel)
-    assert result.stdout.strip() == str(unpacked_wheel / "trtface/cpp_plugins/postprocess.cu")
+    result = python("-c", "from trtface.engine.kernels import SOURCES; print(SOURCES)", cwd=unpacked_wheel)
+    assert result.stdout.strip() == str(unpacked_wheel / "trtface/cpp_plugins")
     assert (unpacked_wheel / "trtface/cpp_plugins/postprocess.cu").is_file()

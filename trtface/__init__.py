@@ -8,13 +8,18 @@ from trtface.errors import TrtfaceError
 if TYPE_CHECKING:
     from trtface.detections import Detections
     from trtface.detector import Detector
+    from trtface.media.api import blur, draw, process
+    from trtface.media.frame import Frame
+    from trtface.pixels import NV12
 
-__all__ = ["Detections", "Detector", "TrtfaceError"]
+__all__ = ["NV12", "Detections", "Detector", "Frame", "TrtfaceError", "blur", "draw", "process"]
 __version__ = "0.1.0"
+
+_HOMES = {"Detections": "detections", "Detector": "detector", "Frame": "media.frame", "NV12": "pixels"}
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that `import trtface` and `--help` stay quick.
     if name in __all__:
-        return getattr(importlib.import_module(f"trtface.{name.lower()}"), name)
+        return getattr(importlib.import_module(f"trtface.{_HOMES.get(name, 'media.api')}"), name)
     raise AttributeError(f"module 'trtface' has no attribute {name!r}")

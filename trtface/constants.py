@@ -8,7 +8,8 @@ BUNDLED_WEIGHTS = BUNDLED / "slim.safetensors"
 BUNDLED_CALIBRATION = BUNDLED / "slim.calibration.json"
 BUNDLED_PHOTO = BUNDLED / "solvay-1927.jpg"
 
-BACKENDS = ("auto", "tensorrt", "cpu")
+BACKENDS = ("auto", "tensorrt", "cpu", "active")
+ORACLES = ("network", "cascade")
 PRECISIONS = ("fp32", "fp16", "int8")
 RANGE_METHODS = ("mse", "percentile", "minmax")
 
@@ -17,3 +18,10 @@ DEFAULT_MAX_FACES = 2000
 DEFAULT_MAX_LOSS = 0.02
 DEFAULT_CALIBRATION_PHOTOS = 256
 EVALUATION_THRESHOLD = 0.02
+BLUR_THRESHOLD = 0.2
+DEFAULT_TIMEOUT = 10.0
+DEFAULT_RECONNECTS = 3
+DEFAULT_TOLERANCE = 0.05
+PERCENTILES = ("p50", "p90", "p99")
+MOST_FACES = 100_000
+LARGEST_BATCH = 64

@@ -3,27 +3,31 @@
 import math
 import numbers
 import os
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from trtface.backends.choice import Loaded, load_model, open_backend
-from trtface.constants import BACKENDS, BUNDLED_MODEL, DEFAULT_MAX_FACES, PRECISIONS
+from trtface import constants
+from trtface.backends.choice import Loaded, Wishes, load_model, open_backend
+from trtface.concurrency import ordered_map
+from trtface.constants import BACKENDS, BUNDLED_MODEL, DEFAULT_MAX_FACES, ORACLES, PRECISIONS
 from trtface.detections import Detections
 from trtface.engine.folder import Engine
-from trtface.errors import TrtfaceError
+from trtface.errors import TrtfaceError, closed_error
 from trtface.files import PathLike
-from trtface.geometry.boxes import nms, sides, vote
-from trtface.geometry.passes import resize, size_of
-from trtface.geometry.planner import Coverage, plan_passes
-from trtface.geometry.postprocess import Scored, Selection
+from trtface.geometry.boxes import sides
+from trtface.geometry.passes import Size
+from trtface.geometry.planner import Coverage
+from trtface.geometry.postprocess import Selection
 from trtface.graph.calibration import Calibration
-from trtface.images import ImageLike, as_bgr
+from trtface.images import ImageLike, as_pixels
+from trtface.pixels import Pixels, cuda_interface
 
-_MOST_FACES = 100_000
+if TYPE_CHECKING:
+    from trtface.media.stream import OnError, Results
 
 
 class Detector:
@@ -32,7 +36,7 @@ class Detector:
     >>> with Detector() as detector:
     ...     faces = detector("photo.jpg")
 
-    Threads may share one: their passes take turns.
+    Threads may share one. Pickling keeps its settings, and unpickling opens it anew.
     """
 
     def __init__(
@@ -51,55 +55,101 @@ class Detector:
         calib: PathLike | None = None,
         threads: int | None = None,
         device: int = 0,
+        batch: int = 1,
+        budget_ms: float | None = None,
+        oracle: str = ORACLES[0],
+        search_model: PathLike | None = None,
     ) -> None:
+        self._keywords = {name: _portable(name, value) for name, value in locals().items() if name != "self"}
         _check_choice("backend", backend, BACKENDS)
         _check_choice("precision", precision, ("auto", *PRECISIONS))
+        _check_choice("oracle", oracle, ORACLES)
         _check_number("threshold", threshold, 0, 1)
         _check_number("nms_iou", nms_iou, 0, 1)
         _check_number("min_face", min_face, 0)
         _check_number("max_face", max_face, max(min_face or 1, 1))
         _check_number("max_side", max_side, 0, whole=True)
-        _check_number("max_faces", max_faces, 1, _MOST_FACES, whole=True)
+        _check_number("max_faces", max_faces, 1, constants.MOST_FACES, whole=True)
         _check_number("threads", threads, 1, whole=True)
         _check_number("device", device, 0, whole=True)
+        _check_number("batch", batch, 1, constants.LARGEST_BATCH, whole=True)
+        _check_number("budget_ms", budget_ms, 0.01)
 
         loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
         if not hasattr(loaded, "spec"):
             raise TrtfaceError(f"model is {BUNDLED_MODEL!r} or a path, not a {type(model).__name__}.")
+        usual: Any = loaded.spec
         if isinstance(loaded, Engine):
             if multi_scale or calib:
                 raise TrtfaceError("An engine has one size and its own ranges. For multi_scale or calib, name a model.")
+            usual = loaded.manifest.plugin or usual
         elif calib:
             loaded = loaded.calibrated(Calibration.load(Path(calib)))
 
-        self.threshold = loaded.spec.threshold if threshold is None else float(threshold)
-        self._nms_iou = loaded.spec.nms_iou if nms_iou is None else float(nms_iou)
+        self.threshold: float = usual.threshold if threshold is None else float(threshold)
         self._max_faces = max_faces
         self._coverage = Coverage(max_side, min_face or 0, max_face or math.inf, multi_scale)
         # A pass finds more than a low max_faces, since some of its faces may be of unwanted sizes.
         selection = Selection(
-            self.threshold, self._nms_iou, max(int(max_faces), DEFAULT_MAX_FACES), loaded.spec.nms_margin
+            self.threshold,
+            usual.nms_iou if nms_iou is None else float(nms_iou),
+            max(int(max_faces), DEFAULT_MAX_FACES),
+            loaded.spec.nms_margin,
         )
-        self._backend = open_backend(loaded, backend, precision, selection, threads, device)
-        self.backend, self.precision = self._backend.name, self._backend.precision
-        self._lock = threading.Lock()
+        wishes = Wishes(precision, selection, self._coverage, threads, device, batch, budget_ms, oracle, search_model)
+        self._backend = open_backend(loaded, backend, wishes)
+        self.precision, self.stopwatch = self._backend.precision, self._backend.stopwatch
         self._closed = False
+
+    @property
+    def backend(self) -> str:
+        return self._backend.name
+
+    @property
+    def lanes(self) -> int:
+        """How many calls can usefully run at once."""
+        return self._backend.lanes
 
     @overload
     def __call__(self, image: ImageLike) -> Detections: ...
     @overload
     def __call__(self, image: list[ImageLike] | tuple[ImageLike, ...]) -> list[Detections]: ...
     def __call__(self, image: ImageLike | list[ImageLike] | tuple[ImageLike, ...]) -> Detections | list[Detections]:
-        """Take a path, a BGR or grey array or a PIL image; or a list of them, for a list back."""
-        if isinstance(image, list | tuple):
-            return [self._detect(as_bgr(each)) for each in image]
-        return self._detect(as_bgr(image))
+        """Take a path, a BGR or grey array, a PIL image or a frame on the GPU; or a list of them, for a list back."""
+        if not isinstance(image, list | tuple):
+            return self._detect([as_pixels(image)])[0]
+        size = self._backend.batch
+        batches = [image[start : start + size] for start in range(0, len(image), size)]
+        # A GPU frame is ordered after its maker's stream, which may be this thread's own.
+        overlap = self.lanes > 1 and len(batches) > 1 and not any(map(cuda_interface, image))
+        run = partial(ordered_map, workers=self.lanes) if overlap else map
+        found = run(lambda batch: self._detect([as_pixels(each) for each in batch]), batches)
+        return [faces for batch in found for faces in batch]
+
+    def stream(
+        self,
+        source: Any,
+        *,
+        on_error: "OnError | None" = None,
+        timeout: float = constants.DEFAULT_TIMEOUT,
+        reconnects: int = constants.DEFAULT_RECONNECTS,
+    ) -> "Results":
+        """Give (frame, faces) for a file, folder, camera, address, pipeline or iterable of frames; or a list."""
+        from trtface.media.inputs.live import Patience
+        from trtface.media.stream import stream
+
+        _check_number("timeout", timeout, 0.01, 86_400)
+        _check_number("reconnects", reconnects, 0, whole=True)
+        return stream(self, source, Patience(timeout, reconnects), on_error)
+
+    def follower(self) -> Callable[[Sequence[Pixels], Sequence[Hashable]], list[Detections]]:
+        """For videos: takes frames, and for each a key that tells which video it continues."""
+        memories: dict[Hashable, Any] = {}
+        return lambda frames, videos: self._detect(frames, [memories.setdefault(video, {}) for video in videos])
 
     def close(self) -> None:
-        with self._lock:
-            if not self._closed:
-                self._closed = True
-                self._backend.close()
+        self._closed = True
+        self._backend.close()
 
     def __enter__(self) -> "Detector":
         return self
@@ -107,34 +157,33 @@ class Detector:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _detect(self, image: np.ndarray) -> Detections:
-        size, scaled, found = size_of(image), image, []
-        for each in plan_passes(size, self._coverage, self._backend.canvases):
-            if size_of(scaled) != each.scaled:
-                scaled = resize(image, each.scaled)
-            canvas = each.render(scaled)
-            with self._lock:
-                if self._closed:
-                    raise TrtfaceError("This Detector is closed. Use it inside its `with` block, or make another.")
-                found.append(each.place(self._backend(canvas), size))
+    def __reduce__(self) -> tuple[Callable[[], "Detector"], tuple[()]]:
+        return partial(Detector, **self._keywords), ()
 
-        boxes, scores = found[0] if len(found) == 1 else self._merge(found)
-        boxes = np.minimum(np.maximum(boxes, 0), np.array(size * 2, np.float32))
+    def _detect(self, frames: Sequence[Pixels], memories: Sequence[dict[str, Any]] = ()) -> list[Detections]:
+        if self._closed:
+            raise closed_error()
+        self.stopwatch.lap("read")
+        found = self._backend(frames, memories)
+        wanted = [self._wanted(faces, frame.size) for faces, frame in zip(found, frames, strict=True)]
+        self.stopwatch.lap("merge")
+        return wanted
+
+    def _wanted(self, faces: Detections, size: Size) -> Detections:
+        if len(faces) == 0:
+            return faces
+        boxes = np.minimum(np.maximum(faces.boxes, 0), np.array(size * 2, np.float32))
         width, height = sides(boxes).T
         longer = np.maximum(width, height)
-        wanted = (
-            (np.minimum(width, height) >= 1) & (longer >= self._coverage.min_face) & (longer <= self._coverage.max_face)
-        )
-        kept = wanted.nonzero()[0][: self._max_faces]
-        return Detections(boxes[kept], scores[kept])
+        wanted = (np.minimum(width, height) >= 1) & (longer >= self._coverage.min_face)
+        kept = (wanted & (longer <= self._coverage.max_face)).nonzero()[0][: self._max_faces]
+        return Detections(boxes[kept], faces.scores[kept], complete=faces.complete)
 
-    def _merge(self, found: list[Scored]) -> Scored:
-        boxes, scores = map(np.concatenate, zip(*found, strict=True))
-        order = np.argsort(-scores, kind="stable")
-        if self._coverage.multi_scale:
-            return vote(boxes[order], scores[order], self._nms_iou)
-        kept = order[nms(boxes[order], self._nms_iou, len(order))]
-        return boxes[kept], scores[kept]
+
+def _portable(name: str, value: object) -> object:
+    """A worker may have another working folder."""
+    is_path = name in ("model", "calib", "search_model") and isinstance(value, str | os.PathLike)
+    return os.path.abspath(value) if is_path and value != BUNDLED_MODEL else value  # type: ignore[call-overload]
 
 
 def _check_choice(name: str, value: object, choices: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """Expected failures."""
 
 import importlib
+import re
 from types import ModuleType
 
 
@@ -10,6 +11,10 @@ class TrtfaceError(Exception):
 
 class GpuUnavailableError(TrtfaceError):
     """Some part of the GPU stack is missing: the one failure that `auto` answers with the CPU."""
+
+
+def closed_error() -> TrtfaceError:
+    return TrtfaceError("This Detector is closed. Use it inside its `with` block, or make another.")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
@@ -22,3 +27,10 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 def install_hint(extra: str) -> str:
     return f"Install it with `pip install '.[{extra}]'` in the trtface checkout."
+
+
+def hide_passwords(text: str) -> str:
+    """In an address's user part and query, and among a GStreamer element's properties."""
+    text = re.sub(r"(:/+[^\s/:]*:)[^\n]*@(?=[\w\[])", r"\1***@", text)
+    names = r"pass(?:word|wd|phrase)?|pwd?|token|secret|key|auth"
+    return re.sub(rf"""(?i)((?:{names})=)("[^"]*"|'[^']*'|[^\s&]+)""", r"\1***", text)

@@ -38,14 +38,25 @@ def find(folder: Path, suffixes: frozenset[str]) -> list[Path]:
     return sorted(found)
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "trtface")
+
+
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    with writing(path) as draft:
+        draft.write_bytes(data)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the file's place if the block ends well."""
     with _staged(path) as (target, draft):
-        with draft.open("wb") as file:
-            file.write(data)
+        yield draft
+        with draft.open("rb") as file:
             os.fsync(file.fileno())  # boards lose power
         draft.replace(target)
 
@@ -67,12 +78,21 @@ def write_folder(path: Path, files: dict[str, bytes]) -> None:
             shutil.rmtree(previous, ignore_errors=True)
 
 
-def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Compare by inode, so that links and case-blind file systems cannot hide a clash."""
-    taken = {_identity(path) for path in inputs if path.exists()}
-    for output in outputs:
-        if output.exists() and _identity(output) in taken:
+class Inputs:
+    """Files that no output may replace. They are known by inode, so that links and case cannot hide a clash."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._taken = {_identity(path) for path in paths if os.path.exists(path)}
+
+    def refuse(self, output: Path) -> None:
+        if os.path.exists(output) and _identity(output) in self._taken:
             raise TrtfaceError(f"{output} is also an input. Choose another output path.")
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    protected = Inputs(inputs)
+    for output in outputs:
+        protected.refuse(output)
 
 
 def check_format(found: object, supported: int, path: Path) -> None:

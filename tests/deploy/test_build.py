@@ -39,7 +39,7 @@ def test_int8_from_photos_then_detect_with_it(cli, photos, tmp_path):
     assert len(json.loads(cli("detect", GROUP, "--model", tmp_path / "e", "--json").out)["faces"]) == GROUP_FACES
 
     (tmp_path / "e/model.plan").write_bytes(b"cut")
-    with pytest.raises(TrtfaceError, match=r"model\.plan is cut short.*build-engine"):
+    with pytest.raises(TrtfaceError, match=r"model\.plan is missing, cut short.*build-engine"):
         Engine.load(tmp_path / "e")
 
 
@@ -60,7 +60,7 @@ def test_a_bad_calibration_set_writes_nothing(cli, photos, tmp_path, kind, reaso
 
 def test_fp16_that_overflows_is_refused(cli, tmp_path):
     checkpoint = Checkpoint.load(BUNDLED_WEIGHTS)
-    for part, factor in (("stem.gain", 3e4), ("down8.weight", 1 / 3e4)):
+    for part, factor in (("down2.gain", 3e4), ("down4.weight", 1 / 3e4)):
         checkpoint.weights[part] *= factor
     checkpoint.save(tmp_path / "loud")
     result = cli("build-engine", tmp_path / "loud", "--precision", "fp16", "-o", tmp_path / "e")

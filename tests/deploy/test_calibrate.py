@@ -8,7 +8,7 @@ from trtface.constants import BUNDLED_WEIGHTS
 from trtface.deploy.calibrate import Settings, _keep_back, calibrate
 from trtface.graph.calibration import Calibration
 from trtface.graph.model import Model
-from trtface.media.sources import sample
+from trtface.media.sampling import sample
 from trtface.networks.checkpoint import Checkpoint
 
 SMALL = Settings(size=(480, 320))

@@ -2,25 +2,35 @@
 
 import sys
 
+import pytest
+
 from tests.support import ROOT, python
-from tools.gpu_check.checks import GpuCheck
+from tools.gpu_check import kernels
+from tools.gpu_check.report import Report
+from tools.gpu_check.runtime import RuntimeCheck
+from trtface.engine import builder
+from trtface.engine.gpu import Gpu
 
 
-def test_without_tensorrt_torch_supplies_the_network(driver, nvcc, monkeypatch, capsys):
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_without_tensorrt_torch_supplies_the_network(driver, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     monkeypatch.setitem(sys.modules, "tensorrt_rtx", None)
-    check = GpuCheck(repeats=1, torch_device="cpu")
-    check.kernel_timings()
-    check.runtime()
-    assert "ok      runtime equals the CPU backend: the network in torch" in capsys.readouterr().out
-    assert "no TensorRT" in check.not_checked[0]
+    check = RuntimeCheck(Gpu(), b"host", report := Report(repeats=1), torch_device="cpu")
+    kernels.time(Gpu(), b"host", report)
+    check.outside_the_network()
+    check.against_the_cpu()
+    assert "ok      the runtime equals the CPU backend: torch" in capsys.readouterr().out
+    assert report.failed == []
+    assert "no TensorRT" in report.not_checked[0]
 
 
-def test_with_tensorrt_a_wrong_network_is_caught(jetson):
-    jetson().damage = lambda output: output * 0.5
-    check = GpuCheck(repeats=1)
-    check.runtime()
-    assert len(check.failed) == 3
+@pytest.mark.parametrize(("factor", "failures"), [(1, 0), (0.5, 4)])
+def test_with_tensorrt_only_a_wrong_network_fails(jetson, monkeypatch, factor, failures):
+    jetson().damage = lambda output: output * factor
+    monkeypatch.setattr(builder, "compile_plugin", lambda *_: b"library")
+    RuntimeCheck(Gpu(), b"host", report := Report(repeats=1), torch_device="cpu").against_the_cpu()
+    assert len(report.failed) == failures
 
 
 def test_without_a_gpu_it_says_so():

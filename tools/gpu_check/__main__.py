@@ -8,8 +8,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tools.gpu_check.checks import GpuCheck
+from tools.gpu_check import kernels
+from tools.gpu_check.report import Report
+from tools.gpu_check.runtime import RuntimeCheck
 from trtface import TrtfaceError
+from trtface.engine.gpu import Gpu
+from trtface.engine.kernels import compile_kernels
 
 WHEELS = Path("wheels")
 
@@ -22,17 +26,20 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as site:
         if importlib.util.find_spec("pycuda") is None and any(WHEELS.glob("pycuda-*.whl")):
             _install_carried_pycuda(site)
-        check = GpuCheck(args.repeats)
-        print(f"{check.gpu.name}, compute capability {check.gpu.compute_capability}")
-        check.kernels()
+        gpu, report = Gpu(), Report(args.repeats)
+        print(gpu)
+        compiled = compile_kernels(gpu.compute_capability)
+        kernels.compare(gpu, compiled, report)
         if not args.kernels_only:
-            check.kernel_timings()
-            check.runtime()
-            check.sanitizer()
-    for what in check.not_checked:
+            kernels.time(gpu, compiled, report)
+            runtime = RuntimeCheck(gpu, compiled, report)
+            runtime.outside_the_network()
+            runtime.against_the_cpu()
+            kernels.sanitise(report)
+    for what in report.not_checked:
         print(f"NOT CHECKED  {what}")
-    print(f"{len(check.failed)} failed")
-    return int(bool(check.failed))
+    print(f"{len(report.failed)} failed")
+    return int(bool(report.failed))
 
 
 def _install_carried_pycuda(site: str) -> None:

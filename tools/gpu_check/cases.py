@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from trtface.backends.gpu_postprocess import DeviceMap, GpuPostprocess, count_anchors
+from trtface.backends.gpu.postprocess import DeviceMap, GpuPostprocess, Results, count_anchors
+from trtface.engine.gpu import Gpu
 from trtface.geometry.anchors import Level, s3fd_levels
 from trtface.geometry.postprocess import Scored, Selection, postprocess
 
@@ -24,24 +24,39 @@ class Case:
     def twin(self) -> list[Scored]:
         return [postprocess(each, self.levels, self.selection) for each in zip(*self.maps, strict=True)]
 
-    def upload(self, driver: Any, kernels: bytes) -> tuple[GpuPostprocess, list[DeviceMap], list[Any]]:
-        """The launcher, its inputs, and the allocations that the caller must keep alive."""
-        memory = [driver.mem_alloc(each.nbytes) for each in self.maps]
-        maps = []
-        for level, allocation, array in zip(self.levels, memory, self.maps, strict=True):
-            driver.memcpy_htod(allocation, array)
-            maps.append(DeviceMap(level, int(allocation), *array.shape[2:]))
-        return GpuPostprocess(driver, kernels, self.selection, count_anchors(maps), len(self.maps[0])), maps, memory
+    def upload(self, gpu: Gpu, kernels: bytes) -> "Loaded":
+        return Loaded(self, gpu, kernels)
 
-    def check(self, driver: Any, kernels: bytes) -> None:
-        launcher, maps, _memory = self.upload(driver, kernels)
-        stream, expected = driver.Stream(), self.twin()
+    def check(self, gpu: Gpu, kernels: bytes) -> None:
+        loaded, expected = self.upload(gpu, kernels), self.twin()
         assert sum(len(scores) for _, scores in expected) >= self.least_faces
         for _ in range(2):  # the second launch relies on what the first left behind
-            launcher.launch(maps, stream)
-            for (boxes, scores), (twin_boxes, twin_scores) in zip(launcher.fetch(stream), expected, strict=True):
+            for (boxes, scores), (twin_boxes, twin_scores) in zip(loaded.run(), expected, strict=True):
                 np.testing.assert_allclose(scores, twin_scores, atol=1e-6, equal_nan=False)
                 np.testing.assert_allclose(boxes, twin_boxes, rtol=1e-5, atol=1e-3, equal_nan=False)
+
+
+class Loaded:
+    """A case on the GPU."""
+
+    def __init__(self, case: Case, gpu: Gpu, kernels: bytes) -> None:
+        driver, self._images = gpu.driver, len(case.maps[0])
+        self.stream, self._module, self._maps = driver.Stream(), driver.module_from_buffer(kernels), []
+        self._memory = [driver.mem_alloc(each.nbytes) for each in case.maps]
+        for level, allocation, array in zip(case.levels, self._memory, case.maps, strict=True):
+            driver.memcpy_htod(allocation, array)
+            self._maps.append(DeviceMap(level, int(allocation), *array.shape[2:]))
+        self._results, anchors = Results(gpu, case.selection.max_faces, self._images), count_anchors(self._maps)
+        self._launcher = GpuPostprocess(gpu, self._module, case.selection, anchors, self._images, self.stream)
+
+    def launch(self) -> None:
+        self._launcher.launch(self._maps, self._images, self._results)
+
+    def run(self) -> list[Scored]:
+        self.launch()
+        self._results.buffer.download(self.stream)
+        self.stream.synchronize()
+        return self._results.read(self._images)
 
 
 def scattered(

@@ -11,13 +11,15 @@ from trtface.training.module import NetworkModule
 
 
 class TorchNetwork:
+    """torch allocates as it runs, so it cannot be captured into our graph, and the lane falls back to plain launches."""
+
     def __init__(self, checkpoint: Checkpoint, driver: Any, device: str) -> None:
         torch.backends.cudnn.allow_tf32 = False
         self._module = NetworkModule(checkpoint.network, checkpoint.weights).to(device).eval().requires_grad_(False)
         self._driver, self._device = driver, device
 
-    def resize(self, size: tuple[int, int]) -> list[tuple[int, ...]]:
-        self._image = torch.zeros((1, size[1], size[0], 3), dtype=torch.uint8, device=self._device)
+    def resize(self, images: int, size: tuple[int, int]) -> list[tuple[int, ...]]:
+        self._image = torch.zeros((images, size[1], size[0], 3), dtype=torch.uint8, device=self._device)
         shapes = [tuple(output.shape) for output in self._module(self._image)]
         self._driver.Context.synchronize()
         return shapes
@@ -26,11 +28,9 @@ class TorchNetwork:
         self._source, self._targets = image, outputs
 
     def enqueue(self, stream: Any) -> None:
-        on_gpu = self._device != "cpu"
         self._driver.memcpy_dtod_async(self._image.data_ptr(), self._source, self._image.nbytes, stream)
-        if not on_gpu:
-            stream.synchronize()
-        with torch.cuda.stream(torch.cuda.ExternalStream(stream.handle)) if on_gpu else nullcontext():
+        stream.synchronize()  # during a capture this fails, before torch's allocator can come to harm
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream.handle)) if self._device != "cpu" else nullcontext():
             self._outputs = [output.contiguous() for output in self._module(self._image)]
         for target, output in zip(self._targets, self._outputs, strict=True):
             self._driver.memcpy_dtod_async(target, output.data_ptr(), output.nbytes, stream)

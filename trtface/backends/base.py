@@ -1,19 +1,26 @@
 """What the Detector asks of a backend."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Any, Protocol
 
-import numpy as np
-
-from trtface.geometry.planner import Canvases
-from trtface.geometry.postprocess import Scored
+from trtface.backends.stopwatch import Stopwatch
+from trtface.detections import Detections
+from trtface.pixels import Pixels
 
 
 class Backend(Protocol):
+    """Any thread may call one."""
+
     name: str
     precision: str
-    canvases: Canvases
+    batch: int  # frames that one call does best with
+    lanes: int  # calls that can overlap
+    stopwatch: Stopwatch
 
-    def __call__(self, canvas: np.ndarray) -> Scored:
-        """From contiguous uint8 BGR to fresh arrays, in the canvas's pixels. One call at a time."""
+    def __call__(self, frames: Sequence[Pixels], memories: Sequence[dict[str, Any]] = ()) -> list[Detections]:
+        """Fresh arrays, in each frame's pixels, which the Detector then clips and limits.
+
+        A video's frame comes with that video's memory, in which the backend may keep what it likes.
+        """
 
     def close(self) -> None: ...

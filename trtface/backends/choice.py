@@ -1,22 +1,40 @@
 """Opening a model, and choosing where it runs. Imports are late, so that each path loads only its own stack."""
 
 import logging
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from trtface import files
 from trtface.backends.base import Backend
-from trtface.constants import BUNDLED_MODEL
+from trtface.constants import BUNDLED_MODEL, ORACLES
 from trtface.engine.folder import Engine
 from trtface.engine.gpu import Gpu
 from trtface.errors import GpuUnavailableError, TrtfaceError
+from trtface.geometry.planner import Coverage
 from trtface.geometry.postprocess import Selection
 
 if TYPE_CHECKING:
+    from trtface.backends.cpu import CpuBackend
     from trtface.graph.model import Model
 
 Loaded: TypeAlias = "Model | Engine"
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The Detector's keywords that a backend needs."""
+
+    precision: str
+    selection: Selection
+    coverage: Coverage
+    threads: int | None
+    device: int
+    batch: int
+    budget_ms: float | None
+    oracle: str
+    search_model: files.PathLike | None
 
 
 def load_model(source: files.PathLike) -> Loaded:
@@ -31,49 +49,71 @@ def as_model(loaded: Loaded) -> "Model":
     return loaded.model() if isinstance(loaded, Engine) else loaded
 
 
-def open_backend(
-    loaded: Loaded, backend: str, precision: str, selection: Selection, threads: int | None, device: int
-) -> Backend:
+def open_backend(loaded: Loaded, backend: str, wishes: Wishes) -> Backend:
+    searching = wishes.oracle != ORACLES[0] or wishes.search_model
+    if backend in ("cpu", "tensorrt") and (wishes.budget_ms or searching):
+        raise TrtfaceError(
+            f"The {backend} backend always makes a whole pass, so it takes no budget_ms, oracle or search_model. "
+            "Use the backend `active` or `auto`."
+        )
     if backend == "cpu":
-        return _on_cpu(loaded, precision, selection, threads)
+        return _on_cpu(loaded, wishes)
+    if backend == "active" or searching:
+        return _active(loaded, wishes)
+    chosen: Backend
     try:
-        chosen, reason = _on_gpu(loaded, precision, selection, device), "a GPU and TensorRT are there."
+        chosen, reason = _on_gpu(loaded, wishes), "a GPU and TensorRT are there."
     except GpuUnavailableError as lack:
         if backend == "tensorrt":
             raise GpuUnavailableError(f"The tensorrt backend cannot run here. {lack}") from lack
-        chosen, reason = _on_cpu(loaded, precision, selection, threads), str(lack)
+        chosen, reason = _on_cpu(loaded, wishes), str(lack)
     if backend == "auto":
         _say_once(f"Using the {chosen.name} backend in {chosen.precision.upper()}: {reason}")
+    if wishes.budget_ms:
+        from trtface.backends.budgeted import Budgeted
+
+        return Budgeted(chosen, _active(loaded, wishes), wishes.budget_ms, _say_once)
     return chosen
 
 
-def _on_cpu(loaded: Loaded, precision: str, selection: Selection, threads: int | None) -> Backend:
+def _on_cpu(loaded: Loaded, wishes: Wishes, any_size: bool = False) -> "CpuBackend":
     from trtface.backends.cpu import CpuBackend
 
-    if not isinstance(loaded, Engine):
-        return CpuBackend(loaded, precision, selection, None, threads)
-    model = loaded.model()
-    if precision == "auto" and loaded.manifest.precision != "int8":
-        precision = model.precision
-    return CpuBackend(model, precision, selection, loaded.manifest.size, threads)
+    model, precision, size = as_model(loaded), wishes.precision, None
+    if isinstance(loaded, Engine):
+        size = None if any_size else loaded.manifest.size
+        if precision == "auto" and loaded.manifest.precision != "int8":
+            precision = model.precision
+    return CpuBackend(model, precision, wishes.selection, wishes.coverage, size, wishes.threads)
 
 
-def _on_gpu(loaded: Loaded, precision: str, selection: Selection, device: int) -> Backend:
-    gpu = Gpu(device)
-    from trtface.backends.tensorrt import tensorrt_backend
+def _active(loaded: Loaded, wishes: Wishes) -> Backend:
+    from trtface.backends.active import ActiveBackend
+
+    return ActiveBackend(lambda: _on_cpu(loaded, wishes, any_size=True), wishes)
+
+
+def _on_gpu(loaded: Loaded, wishes: Wishes) -> Backend:
+    gpu = Gpu(wishes.device)
+    from trtface.backends.gpu.tensorrt import tensorrt_backend
     from trtface.engine.tensorrt import MAINLINE, RTX, TensorRT
 
-    if not isinstance(loaded, Engine):
+    if isinstance(loaded, Engine):
+        engine, manifest = loaded, loaded.manifest
+        if wishes.precision not in ("auto", manifest.precision):
+            raise TrtfaceError(
+                f"The engine is {manifest.precision}, not {wishes.precision}. Leave the precision out, or build another."
+            )
+        if wishes.batch > manifest.batch:
+            raise TrtfaceError(f"The engine's batch is {manifest.batch}. Build it with `--batch {wishes.batch}`.")
+        tensorrt = TensorRT(manifest.tensorrt_module, MAINLINE, RTX)
+    else:
+        from trtface.engine.builder import Options
         from trtface.engine.cache import cached_engine
 
-        tensorrt = TensorRT(MAINLINE, RTX)
-        engine = cached_engine(loaded, loaded.gpu_precision(precision), tensorrt, gpu, device)
-        return tensorrt_backend(engine, tensorrt, gpu, selection)
-    if precision not in ("auto", loaded.manifest.precision):
-        raise TrtfaceError(
-            f"The engine is {loaded.manifest.precision}, not {precision}. Leave the precision out, or build another."
-        )
-    return tensorrt_backend(loaded, TensorRT(loaded.manifest.tensorrt_module, MAINLINE, RTX), gpu, selection)
+        tensorrt, precision = TensorRT(MAINLINE, RTX), loaded.gpu_precision(wishes.precision, gpu.fast_int8)
+        engine = cached_engine(loaded, precision, tensorrt, gpu, Options(wishes.device, wishes.batch))
+    return tensorrt_backend(engine, tensorrt, gpu, wishes.selection, wishes.coverage)
 
 
 @cache

@@ -1,32 +1,67 @@
 """The dense pass on a CPU."""
 
+import threading
+from collections.abc import Sequence
+
 import numpy as np
 
-from trtface.geometry.passes import Size
-from trtface.geometry.planner import Canvases
+from trtface.backends.dense import DenseBackend, View
+from trtface.errors import closed_error
+from trtface.geometry.passes import Size, resize, size_of
+from trtface.geometry.planner import Canvases, Coverage
 from trtface.geometry.postprocess import Scored, Selection, postprocess
 from trtface.graph.emulation import with_fp16_rounding
 from trtface.graph.model import Model
 from trtface.graph.runtimes import LiteralRuntime, Runtime, native_runtime
 
 
-class CpuBackend:
+class CpuBackend(DenseBackend):
     name = "cpu"
 
-    def __init__(self, model: Model, precision: str, selection: Selection, size: Size | None, threads: int | None):
+    def __init__(
+        self,
+        model: Model,
+        precision: str,
+        selection: Selection,
+        coverage: Coverage,
+        size: Size | None = None,
+        threads: int | None = None,
+    ) -> None:
+        super().__init__(selection, coverage, Canvases(model.spec.pad_to, size))
         if precision == "auto":
             precision = "int8" if model.calibration and model.precision == "fp32" else model.precision
         runtime = native_runtime()
         graph = model.reduced(precision, runtime.dialect).graph
         if precision == "fp16" or model.precision != "fp32":  # a GPU's graph, run for its numbers and not for speed
             runtime, graph = LiteralRuntime, with_fp16_rounding(graph)
-        self.precision = precision
-        self.canvases = Canvases(model.spec.pad_to, size)
-        self._levels, self._selection = model.spec.levels, selection
-        self._run: Runtime = runtime(graph, [level.name for level in self._levels], threads)
+        self.precision, self._levels = precision, model.spec.levels
+        self._network: Runtime | None = runtime(graph, [level.name for level in self._levels], threads)
+        self._lock = threading.Lock()
 
-    def __call__(self, canvas: np.ndarray) -> Scored:
-        return postprocess([output[0] for output in self._run(canvas[None])], self._levels, self._selection)
+    def run(self, views: Sequence[View]) -> list[Scored]:
+        found, last = [], None
+        for frame, plan in views:
+            if frame is not last:
+                last, image = frame, frame.bgr()
+                scaled = image
+            if size_of(scaled) != plan.scaled:
+                scaled = resize(image, plan.scaled)
+            canvas = plan.render(scaled)
+            self.stopwatch.lap("letterbox")
+            found += self.find(canvas[None], self.selection)
+        return found
+
+    def find(self, canvases: np.ndarray, selection: Selection) -> list[Scored]:
+        """The faces in each of a contiguous batch."""
+        with self._lock:
+            if self._network is None:
+                raise closed_error()
+            maps = self._network(canvases)
+            self.stopwatch.lap("network")
+            found = [postprocess(each, self._levels, selection) for each in zip(*maps, strict=True)]
+            self.stopwatch.lap("postprocess")
+            return found
 
     def close(self) -> None:
-        del self._run
+        with self._lock:
+            self._network = None

@@ -6,18 +6,30 @@ from argparse import Namespace
 from trtface import files
 from trtface.backends.choice import as_model, load_model
 from trtface.cli.common import calibration_settings, is_calibration_file, model_inputs
+from trtface.constants import DEFAULT_MAX_FACES
 from trtface.deploy.build import build_engine
-from trtface.engine.builder import Builder
+from trtface.detector import Detector
+from trtface.engine.builder import Builder, Options
 from trtface.engine.folder import check_replaceable
+from trtface.geometry.postprocess import Selection
 from trtface.graph.calibration import Calibration
-from trtface.media.sources import sample
+from trtface.graph.spec import ModelSpec
+from trtface.media.sampling import sample
 
 log = logging.getLogger("trtface")
 
 
 def run(args: Namespace) -> None:
-    if args.output is None:
-        args.usage_error("name the engine folder with -o, or with `output` in the recipe")
+    if args.cache and (args.plugin or args.compute_capability):
+        args.usage_error("--cache builds what a Detector on this device would, so not with --plugin or for another GPU")
+    if not (args.output or args.cache):
+        args.usage_error("name the engine folder with -o, or with `output` in the recipe; or use --cache")
+    if not args.plugin and (args.threshold, args.nms_iou, args.max_faces) != (None, None, None):
+        args.usage_error("--threshold, --nms-iou and --max-faces are built in only with --plugin")
+    (_fill_cache if args.cache else _write_folder)(args)
+
+
+def _write_folder(args: Namespace) -> None:
     check_replaceable(args.output)
     files.refuse_overwriting(args.output.glob("*"), model_inputs(args))
     model, settings, photos = as_model(load_model(args.model)), calibration_settings(args), []
@@ -25,17 +37,32 @@ def run(args: Namespace) -> None:
         model = model.calibrated(Calibration.load(args.calib))
     elif args.calib:
         photos = sample([args.calib], settings.size, settings.most_photos)
-    precision = "int8" if photos and args.precision == "auto" else model.gpu_precision(args.precision)
 
-    builder = Builder(args.device, args.compute_capability, args.workspace_mb)
+    plugin = _plugin(args, model.spec) if args.plugin else None
+    builder = Builder(Options(args.device, args.batch, args.compute_capability, args.workspace_mb, plugin))
+    fast_int8 = not builder.gpu or builder.gpu.fast_int8
+    from_photos = photos and fast_int8 and args.precision == "auto"
+    precision = "int8" if from_photos else model.gpu_precision(args.precision, fast_int8)
     manifest = build_engine(model, precision, photos, settings, builder, args.output).manifest
-    target = manifest.gpu or f"RTX cards of compute capability {manifest.compute_capability or '8.0 and up'}"
-    log.info(
-        f"Wrote {args.output}: {model.spec.network}, {precision.upper()}, {args.size[0]}x{args.size[1]}, for {target}"
-    )
+    size = "{}x{}".format(*args.size)
+    log.info(f"Wrote {args.output}: {model.spec.network}, {precision.upper()}, {size}, for {manifest.target}")
     if manifest.calibration and manifest.calibration.float_layers:
         log.info(f"Kept in FP16: {', '.join(manifest.calibration.float_layers)}")
     for check in manifest.checks:
         log.info(f"Checked {check}")
     if not builder.gpu:
         log.info("The plan has not been run: that needs such a GPU, and pycuda.")
+
+
+def _plugin(args: Namespace, spec: ModelSpec) -> Selection:
+    threshold = spec.threshold if args.threshold is None else args.threshold
+    nms_iou = spec.nms_iou if args.nms_iou is None else args.nms_iou
+    return Selection(threshold, nms_iou, args.max_faces or DEFAULT_MAX_FACES, spec.nms_margin)
+
+
+def _fill_cache(args: Namespace) -> None:
+    if args.calib and not is_calibration_file(args.calib):
+        args.usage_error("with --cache, --calib is a file from `trtface calibrate`, which a Detector is then given too")
+    settings = {name: getattr(args, name) for name in ("precision", "calib", "device", "batch")}
+    with Detector(as_model(load_model(args.model)), backend="tensorrt", **settings) as detector:
+        log.info(f"The {detector.precision.upper()} engine is in {files.cache_folder()}")

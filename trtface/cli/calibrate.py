@@ -9,7 +9,7 @@ from trtface.backends.choice import as_model, load_model
 from trtface.cli.common import calibration_settings, model_inputs
 from trtface.deploy.calibrate import calibrate
 from trtface.graph.dialects import TENSORRT
-from trtface.media.sources import expand, sample
+from trtface.media.sampling import expand, sample
 
 log = logging.getLogger("trtface")
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _DETECTOR_KEYWORDS = (
     *("backend", "precision", "threshold", "max_side", "min_face", "max_face"),
     *("nms_iou", "max_faces", "multi_scale", "threads", "device"),
+    *("batch", "budget_ms", "oracle", "search_model"),
 )
 
 
@@ -34,7 +35,7 @@ def load_calibrated(args: Namespace) -> Loaded:
     if is_calibration_file(args.calib):
         return loaded.calibrated(Calibration.load(args.calib))
     from trtface.deploy.calibrate import Settings, calibrate
-    from trtface.media.sources import sample
+    from trtface.media.sampling import sample
 
     settings = Settings()
     photos = sample([args.calib], settings.size, settings.most_photos)
@@ -57,8 +58,9 @@ def model_inputs(args: Namespace) -> list[Path]:
     """The files behind --model and --calib, which no output may replace."""
     model, calib = Path(args.model), getattr(args, "calib", None)
     inputs = [*(model.iterdir() if model.is_dir() else [model]), *([calib] if calib else [])]
+    inputs += filter(None, [getattr(args, "search_model", None)])
     if calib and not is_calibration_file(calib):
-        from trtface.media.sources import expand
+        from trtface.media.sampling import expand
 
         inputs += expand([calib])
     return inputs

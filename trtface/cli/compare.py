@@ -10,7 +10,7 @@ from trtface.backends.choice import load_model
 from trtface.cli.common import load_calibrated, make_detector, model_inputs
 from trtface.measure.compare import Tally, difference, search_threshold
 from trtface.measure.worst_cases import WorstCases
-from trtface.media.sources import expand, pictures
+from trtface.media.sampling import expand, pictures
 from trtface.progress import progress
 
 log = logging.getLogger("trtface")

@@ -1,78 +1,98 @@
 """`trtface detect`."""
 
-import json
 import logging
+import sys
 from argparse import Namespace
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from trtface import files, images
 from trtface.cli.common import load_calibrated, make_detector, model_inputs
+from trtface.constants import BLUR_THRESHOLD
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError
-from trtface.media.drawing import draw_faces
+from trtface.media.frame import Frame
+from trtface.media.inputs.live import Patience
+from trtface.media.inputs.source import Source
+from trtface.media.job import Job
+from trtface.media.outputs.tables import json_line
+from trtface.progress import progress
 
 log = logging.getLogger("trtface")
 
+_MOST_VIDEOS_MEASURED = 100
+
 
 def run(args: Namespace) -> int:
-    sources = _expand(args.sources)
-    outputs = _outputs(sources, args) if args.output else {}
-    files.refuse_overwriting(outputs.values(), [*sources, *model_inputs(args)])
-    failures = 0
-    with make_detector(args, load_calibrated(args)) as detector:
-        for source in sources:
-            try:
-                image = images.read_image(source)
-                faces = detector(image)
-                print(_as_json(source, image, faces) if args.json else _as_text(source, faces), flush=True)
-                if outputs:
-                    draw_faces(image, faces)
-                    images.write_image(outputs[source], image)
-            except TrtfaceError as error:
-                log.error(f"error: {error}")
-                failures += 1
-    if outputs and failures < len(sources):
-        log.info(f"Wrote {args.output if len(outputs) > 1 else outputs.popitem()[1]}")
-    return int(failures > 0)
+    if args.output and args.output.suffix.lower() == ".csv" and not args.csv:
+        args.csv, args.output = args.output, None
+    if args.blur and not (args.output or args.preview):
+        args.usage_error("--blur changes no input, so it needs -o or --preview")
+    outputs = {name: getattr(args, name) for name in ("blur", "csv", "crops", "preview")}
+    patience = Patience(args.timeout, args.reconnects)
+    job = Job(args.sources, args.output, **outputs, patience=patience, protected=model_inputs(args))
+    threshold = BLUR_THRESHOLD if args.blur and args.threshold is None else args.threshold
+    tallies: dict[Source, _Tally] = {}
+
+    with (
+        make_detector(args, load_calibrated(args), threshold=threshold) as detector,
+        progress(None, "detecting", "frames", total=_length(job.sources), delay=1, leave=False) as bar,
+    ):
+
+        def say(line: str) -> None:
+            if sys.stdout.isatty():
+                bar.clear()
+            print(line.encode(errors="replace").decode(), flush=True)
+
+        def on_frame(frame: Frame, faces: Detections) -> None:
+            bar.update()
+            if args.json:
+                say(json_line(frame, faces))
+            elif frame.origin.still:
+                say(f"{frame.source}: {_count(len(faces), 'face')}{'' if faces.complete else ', so far'}")
+            if not frame.origin.still:
+                tallies.setdefault(frame.origin, _Tally()).add(frame, faces)
+
+        report = job.run(detector, on_frame)
+
+    for source, tally in tallies.items():
+        (log.info if args.json else say)(f"{source.name}: {tally}")
+    written = [args.output] if len(report.written) > 1 else report.written
+    for path in filter(None, (*written, args.csv, args.crops if args.crops and args.crops.exists() else None)):
+        log.info(f"Wrote {path}")
+    return int(bool(report.errors))
 
 
-def _expand(sources: list[Path]) -> dict[Path, Path]:
-    """Each image, with its name inside an output folder."""
-    found = {}
-    for source in sources:
-        if not source.is_dir():
-            found[source] = Path(source.name)
-        elif paths := files.find(source, images.SUFFIXES):
-            found |= {path: path.relative_to(source) for path in paths}
-        else:
-            raise TrtfaceError(f"{source} holds no images. Check the path.")
-    return found
+@dataclass
+class _Tally:
+    frames: int = 0
+    faces: int = 0
+    tracks: int = 0
+    dropped: int = 0
+    delays: list[float] = field(default_factory=list)  # their sum and the longest
+
+    def add(self, frame: Frame, faces: Detections) -> None:
+        self.frames, self.faces, self.dropped = self.frames + 1, self.faces + len(faces), frame.dropped
+        if faces.ids is not None:
+            self.tracks = max(self.tracks, int(faces.ids.max(initial=-1)) + 1)
+        if frame.delay is not None:
+            total, longest = self.delays or (0, 0)
+            self.delays = [total + frame.delay, max(longest, frame.delay)]
+
+    def __str__(self) -> str:
+        text = f"{_count(self.frames, 'frame')}, {_count(self.faces, 'face')} in {_count(self.tracks, 'track')}"
+        if not self.delays:
+            return text
+        mean, longest = 1e3 * self.delays[0] / self.frames, 1e3 * self.delays[1]
+        return f"{text}; {self.dropped} dropped; capture to boxes {mean:.1f} ms on average, {longest:.1f} at most"
 
 
-def _outputs(sources: dict[Path, Path], args: Namespace) -> dict[Path, Path]:
-    output: Path = args.output
-    if output.suffix and not output.is_dir() and (len(sources) == 1 or output.suffix.lower() in images.SUFFIXES):
-        if len(sources) > 1:
-            raise TrtfaceError(f"{len(sources)} images cannot all be drawn into {output}. Name a folder after -o.")
-        images.format_of(output)
-        return dict.fromkeys(sources, output)
-    owners: dict[Path, Path] = {}
-    for source, name in sources.items():
-        path = output / (name if name.suffix.lower() in images.SUFFIXES else f"{name}.jpg")
-        if owners.setdefault(path, source) != source:
-            raise TrtfaceError(f"{owners[path]} and {source} would both become {path}. Name the folder above them.")
-    return {source: path for path, source in owners.items()}
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def _as_json(source: Path, image: np.ndarray, faces: Detections) -> str:
-    rows = zip(faces.boxes.astype(float).round(2).tolist(), faces.scores.astype(float).round(4).tolist(), strict=True)
-    listed = [{"box": box, "score": score} for box, score in rows]
-    height, width = image.shape[:2]
-    return json.dumps({"source": str(source), "frame": 0, "width": width, "height": height, "faces": listed})
-
-
-def _as_text(source: Path, faces: Detections) -> str:
-    name = str(source).encode(errors="replace").decode()
-    return f"{name}: {len(faces)} face{'' if len(faces) == 1 else 's'}"
+def _length(sources: list[Source]) -> int | None:
+    if sum(not source.still for source in sources) <= _MOST_VIDEOS_MEASURED:
+        with suppress(TrtfaceError):  # reported in its turn
+            lengths = [source.length() for source in sources]
+            return sum(filter(None, lengths)) if all(lengths) else None
+    return None

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from trtface.cli.parser import parse
-from trtface.errors import TrtfaceError
+from trtface.errors import TrtfaceError, hide_passwords
 
 _INTERRUPTED = 130
 
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _INTERRUPTED
         if not isinstance(error, TrtfaceError | OSError):
             raise
-        log.error(f"error: {error}")
+        log.error(hide_passwords(f"error: {error}"))
         return 1
     finally:
         for stop, handler in handlers.items():

@@ -45,5 +45,9 @@ def one_of(*choices: str) -> Callable[[str], str]:
     return convert
 
 
+def list_of(convert: Callable[[str], object]) -> Callable[[str], list[object]]:
+    return lambda text: [convert(part) for part in names(text)]
+
+
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]

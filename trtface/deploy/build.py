@@ -14,7 +14,7 @@ from trtface.engine.manifest import Check
 from trtface.errors import TrtfaceError
 from trtface.graph.calibration import Calibration
 from trtface.graph.model import Model
-from trtface.media.sources import Picture, sample
+from trtface.media.sampling import Picture, sample
 
 log = logging.getLogger("trtface")
 
@@ -22,6 +22,7 @@ log = logging.getLogger("trtface")
 def build_engine(
     model: Model, precision: str, photos: Sequence[Picture], settings: Settings, builder: Builder, folder: Path
 ) -> Engine:
+    builder.check_precision(precision)
     dialect, reference, checks = builder.tensorrt.dialect, None, []
     if photos and precision == "int8":
         calibration, reference = calibrate(model, photos, settings, dialect)
@@ -41,7 +42,7 @@ def build_engine(
 
     engine = builder.build(model, precision, settings.size)
     if reference and builder.gpu:
-        checks.append(Check("plan", "build", reference.compare(engine, builder.device)))
+        checks.append(Check("plan", "build", reference.compare(engine, builder.options.device)))
         _require(checks, precision, settings)
     engine = replace(engine, manifest=replace(engine.manifest, checks=tuple(checks)))
     engine.save(folder)

@@ -16,7 +16,7 @@ from trtface.graph.dialects import TENSORRT, Dialect
 from trtface.graph.model import Model
 from trtface.graph.ranges import Activations
 from trtface.graph.sensitivity import most_sensitive_first
-from trtface.media.sources import Picture
+from trtface.media.sampling import Picture
 from trtface.progress import progress
 
 log = logging.getLogger("trtface")

@@ -9,8 +9,8 @@ from trtface.engine.folder import Engine
 from trtface.geometry.passes import Pass, Size, size_of
 from trtface.graph.calibration import Comparison
 from trtface.graph.model import Model
-from trtface.measure.compare import Tally, difference, search_threshold
-from trtface.media.sources import Picture
+from trtface.measure.compare import MARGIN, Tally, difference, search_threshold
+from trtface.media.sampling import Picture
 from trtface.progress import progress
 
 _MOST_SCORE_DRIFT = 0.05
@@ -21,8 +21,9 @@ class Reference:
     def __init__(self, model: Model, photos: Sequence[Picture], size: Size) -> None:
         self.canvases = [Pass(size_of(photo.image), size).render(photo.image) for photo in photos]
         self._threshold = model.spec.threshold
-        self._detector = partial(Detector, threshold=search_threshold(self._threshold), max_side=0)
-        with self._detector(model, backend="cpu", precision="fp32") as detector:
+        lowest = search_threshold(self._threshold)
+        self._fp32 = partial(Detector, model, backend="cpu", precision="fp32", threshold=lowest, max_side=0)
+        with self._fp32() as detector:
             self._faces = [detector(canvas) for canvas in progress(self.canvases, "running FP32", "photos", delay=1)]
 
     @property
@@ -31,11 +32,18 @@ class Reference:
 
     def compare(self, candidate: Loaded, device: int = 0) -> Comparison:
         """Run an engine's plan on the GPU, or a reduced model's graph on the CPU."""
-        tally, backend = Tally(), "tensorrt" if isinstance(candidate, Engine) else "cpu"
-        with self._detector(candidate, backend=backend, device=device) as detector:
+        tally, lowest, threshold = Tally(), search_threshold(self._threshold), self._threshold
+        backend, expected = "tensorrt" if isinstance(candidate, Engine) else "cpu", self._faces
+        if isinstance(candidate, Engine) and (plugin := candidate.manifest.plugin):
+            # It cannot look below the threshold that is built in, so the comparison may have to move up.
+            lowest = max(lowest, plugin.threshold)
+            threshold = max(threshold, lowest + MARGIN)
+            with self._fp32(nms_iou=plugin.nms_iou, max_faces=plugin.max_faces) as detector:
+                expected = [detector(canvas) for canvas in self.canvases]
+        with Detector(candidate, backend=backend, threshold=lowest, max_side=0, device=device) as detector:
             canvases = progress(self.canvases, f"checking {detector.precision.upper()}", "photos", delay=1)
-            for canvas, faces in zip(canvases, self._faces, strict=True):
-                tally.add(difference(faces, detector(canvas), (self._threshold, self._threshold)))
+            for canvas, faces in zip(canvases, expected, strict=True):
+                tally.add(difference(faces, detector(canvas), (threshold, threshold)))
         return tally.comparison()
 
 

@@ -1,19 +1,23 @@
 """An engine folder: a plain plan, the compiled kernels, the model that it came from, and a manifest."""
 
+import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trtface import files, records
+from trtface.engine.gpu import Gpu
 from trtface.engine.manifest import FORMAT, Manifest
 from trtface.errors import TrtfaceError
 from trtface.graph.spec import ModelSpec
 
 if TYPE_CHECKING:
+    from trtface.engine.tensorrt import TensorRT
     from trtface.graph.model import Model
 
 MANIFEST, PLAN, KERNELS, MODEL = "manifest.json", "model.plan", "kernels.fatbin", "model.onnx"
-REBUILD = "Build it again, with `trtface build-engine`."
+PLUGIN = "libtrtface_plugin.so"
+_REBUILD = "Build it again, with `trtface build-engine`."
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,20 +25,34 @@ class Engine:
     manifest: Manifest
     plan: bytes
     kernels: bytes
-    onnx: bytes  # keeps the folder working where there is no usable GPU
+    onnx: bytes  # keeps the folder working where there is no usable GPU, and lets it be built again
+    plugin: bytes | None = None
+    folder: Path | None = None
 
     @property
     def spec(self) -> ModelSpec:
         return self.manifest.model
+
+    @property
+    def rebuild_hint(self) -> str:
+        return _rebuild_hint(self.manifest, self.folder) if self.folder else _REBUILD
 
     def model(self) -> "Model":
         from trtface.graph.model import Model  # running the plan needs no onnx
 
         return Model.from_bytes(self.onnx, Path(MODEL))
 
+    def check_fit(self, tensorrt: "TensorRT", gpu: Gpu) -> None:
+        if not tensorrt.runs(self.manifest, gpu):
+            raise TrtfaceError(
+                f"{self.folder or 'The engine'} was built with {self.manifest.built_with} for {self.manifest.target}, "
+                f"and this is {tensorrt} on {gpu}. {self.rebuild_hint}"
+            )
+
     def save(self, folder: Path) -> None:
         check_replaceable(folder)
         contents = {PLAN: self.plan, KERNELS: self.kernels, MODEL: self.onnx}
+        contents |= {PLUGIN: self.plugin} if self.plugin else {}
         manifest = replace(self.manifest, sha256={name: files.sha256(data) for name, data in contents.items()})
         files.write_folder(folder, contents | {MANIFEST: records.dumps(manifest, FORMAT).encode()})
 
@@ -43,12 +61,17 @@ class Engine:
         path = folder / MANIFEST
         if not path.is_file():
             raise TrtfaceError(f"{folder} has no {MANIFEST}, so it is no engine. Make one with `trtface build-engine`.")
-        manifest = records.loads(Manifest, files.read_text(path), FORMAT, path, REBUILD)
-        contents = {name: files.read_bytes(folder / name) for name in (PLAN, KERNELS, MODEL)}
-        for name, data in contents.items():
-            if files.sha256(data) != manifest.sha256.get(name):
-                raise TrtfaceError(f"{folder / name} is cut short or has been changed. {REBUILD}")
-        return Engine(manifest, contents[PLAN], contents[KERNELS], contents[MODEL])
+        manifest = records.loads(Manifest, files.read_text(path), FORMAT, path, _REBUILD)
+        contents = {}
+        for name in (MODEL, PLAN, KERNELS, *([PLUGIN] if manifest.plugin else [])):
+            contents[name] = data = files.read_bytes(folder / name) if (folder / name).exists() else b""
+            if (found := files.sha256(data)) != (expected := manifest.sha256.get(name, "")):
+                raise TrtfaceError(
+                    f"{folder / name} is missing, cut short or changed: it has {len(data)} bytes with the SHA-256 "
+                    f"{found[:12]}, and the manifest says {expected[:12]}. "
+                    f"{_REBUILD if name == MODEL else _rebuild_hint(manifest, folder)}"
+                )
+        return Engine(manifest, contents[PLAN], contents[KERNELS], contents[MODEL], contents.get(PLUGIN), folder)
 
 
 def check_replaceable(folder: Path) -> None:
@@ -61,6 +84,16 @@ def check_replaceable(folder: Path) -> None:
         raise TrtfaceError(f"{folder} is a mount point or the current folder. Name a new folder inside it.")
     names = {path.name for path in folder.iterdir()}
     if (folder / MANIFEST).is_file() and b'"trtface_version"' in files.read_bytes(folder / MANIFEST):
-        names -= {MANIFEST, PLAN, KERNELS, MODEL}
+        names -= {MANIFEST, PLAN, KERNELS, MODEL, PLUGIN}
     if names:
         raise TrtfaceError(f"{folder} holds {min(names)}, which is no part of an engine. Name a new or empty folder.")
+
+
+def _rebuild_hint(manifest: Manifest, folder: Path) -> str:
+    words = ["trtface", "build-engine", folder / MODEL, "--precision", manifest.precision]
+    words += ["--size", "{}x{}".format(*manifest.size)] if manifest.size else []
+    words += ["--batch", str(manifest.batch)] if manifest.batch > 1 else []
+    if baked := manifest.plugin:
+        words += ["--plugin", "--threshold", f"{baked.threshold}", "--nms-iou", f"{baked.nms_iou}"]
+        words += ["--max-faces", str(baked.max_faces)]
+    return f"Build it for this device: `{shlex.join(map(str, [*words, '-o', f'{folder.absolute()}-rebuilt']))}`."

@@ -1,4 +1,4 @@
-"""Compiling our CUDA kernels, so that an engine runs without a compiler."""
+"""Compiling cpp_plugins/, so that an engine runs without a compiler."""
 
 import os
 import shutil
@@ -6,11 +6,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from trtface import files
 from trtface.errors import GpuUnavailableError, TrtfaceError
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries cpp_plugins/ inside the package; in a checkout it stands beside it.
-SOURCE = (_PACKAGE if (_PACKAGE / "cpp_plugins").is_dir() else _PACKAGE.parent) / "cpp_plugins" / "postprocess.cu"
+SOURCES = (_PACKAGE if (_PACKAGE / "cpp_plugins").is_dir() else _PACKAGE.parent) / "cpp_plugins"
 
 
 def find_nvcc() -> str:
@@ -24,17 +25,39 @@ def find_nvcc() -> str:
     )
 
 
+def sources_sha256() -> str:
+    return files.sha256(b"".join(path.read_bytes() for path in sorted(SOURCES.glob("*.cu"))))
+
+
 def compile_kernels(compute_capability: str) -> bytes:
     """Machine code for this GPU, and PTX from which the driver serves later ones."""
-    sm = compute_capability.replace(".", "")
+    remedy = "Install a CUDA toolkit that supports this GPU."
+    return _nvcc("kernels.cu", compute_capability, ["-fatbin", "-lineinfo"], remedy)
+
+
+def compile_plugin(compute_capability: str, tensorrt_major: int) -> bytes:
+    """A shared library. The headers are the system's, or those in the folder that TENSORRT_INCLUDE names."""
+    options = ["-std=c++17", "-shared", "-Xcompiler", "-fPIC", "-isystem", "tensorrt"]
+    options += [f"-DTRTFACE_TENSORRT_MAJOR={tensorrt_major}"]
+    remedy = (
+        "It needs the headers of the installed TensorRT: `sudo apt install libnvinfer-dev`, "
+        "or set TENSORRT_INCLUDE to the folder that holds NvInferRuntime.h."
+    )
+    return _nvcc("plugin.cu", compute_capability, options, remedy)
+
+
+def _nvcc(source: str, compute_capability: str, options: list[str], remedy: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         # nvcc hands its paths to a shell, so it is given only plain names.
-        shutil.copy(SOURCE, folder)
-        command = [find_nvcc(), "-fatbin", "-lineinfo", f"-arch=sm_{sm}", SOURCE.name, "-o", "kernels.fatbin"]
+        for path in SOURCES.glob("*.cu*"):
+            shutil.copy(path, folder)
+        if headers := os.environ.get("TENSORRT_INCLUDE"):
+            Path(folder, "tensorrt").symlink_to(Path(headers).absolute())
+        command = [find_nvcc(), *options, f"-arch=sm_{compute_capability.replace('.', '')}", source, "-o", "built"]
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if result.returncode:
             raise TrtfaceError(
-                f"nvcc cannot compile the kernels for compute capability {compute_capability}: "
-                f"{result.stderr.strip()}\nInstall a CUDA toolkit that supports this GPU."
+                f"nvcc cannot compile {source} for compute capability {compute_capability}: "
+                f"{result.stderr.strip()[:600]}\n{remedy}"
             )
-        return Path(folder, "kernels.fatbin").read_bytes()
+        return Path(folder, "built").read_bytes()

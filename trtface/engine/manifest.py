@@ -2,11 +2,18 @@
 
 from dataclasses import dataclass, field
 
+from trtface.engine.gpu import describe_gpu
 from trtface.geometry.passes import Size
+from trtface.geometry.postprocess import Selection
 from trtface.graph.calibration import Comparison
 from trtface.graph.spec import ModelSpec
 
 FORMAT = 1
+MAINLINE, RTX = "tensorrt", "tensorrt_rtx"  # TensorRT's two flavours, by their modules' names
+
+
+def describe_tensorrt(module: str, version: str) -> str:
+    return f"TensorRT {'for RTX ' if module == RTX else ''}{version}"
 
 
 @dataclass(frozen=True)
@@ -31,16 +38,42 @@ class CalibrationSummary:
 
 
 @dataclass(frozen=True)
+class Layers:
+    """How many layers run in each precision."""
+
+    read_from: str  # the "plan", as TensorRT reports it; or, with no GPU to load that, the "graph"
+    counts: dict[str, int]
+
+    def __str__(self) -> str:
+        counts = ", ".join(f"{count} {precision.upper()}" for precision, count in self.counts.items())
+        return f"{counts} {'layers in the plan' if self.read_from == 'plan' else 'convolutions in the graph'}"
+
+
+@dataclass(frozen=True)
 class Manifest:
     trtface_version: str
     model: ModelSpec
     precision: str
+    layers: Layers
     calibration: CalibrationSummary | None
     size: Size | None  # None: any, up to the planner's largest canvas
+    batch: int  # the most images at once
+    plugin: Selection | None  # what is built in, when the plan outputs final boxes
     tensorrt_module: str
     tensorrt_version: str
     gpu: str | None  # None: built with no GPU
     compute_capability: str | None  # None: TensorRT for RTX's default targets
+    multiprocessors: int | None
     checks: tuple[Check, ...] = ()
-    preprocessing: str = "uint8 BGR (1, height, width, 3); shrunk to fit; black to the right and below"
+    preprocessing: str = "uint8 BGR (batch, height, width, 3); shrunk to fit; black to the right and below"
     sha256: dict[str, str] = field(default_factory=dict)  # of the folder's other files
+
+    @property
+    def built_with(self) -> str:
+        return describe_tensorrt(self.tensorrt_module, self.tensorrt_version)
+
+    @property
+    def target(self) -> str:
+        if self.gpu:
+            return describe_gpu(self.gpu, self.compute_capability, self.multiprocessors)
+        return f"RTX cards of compute capability {self.compute_capability or '8.0 and up'}"

@@ -23,6 +23,7 @@ class _Recipe:
     size: str | None = None
     compute_capability: str | None = None
     workspace_mb: int | None = None
+    batch: int | None = None
     max_loss: float | None = None
     output: str | None = None
 

@@ -1,23 +1,40 @@
 """TensorRT 8.6, 10, 11 and RTX. This is the one module that knows how they differ."""
 
 import importlib
+import json
+import re
 import signal
+import tempfile
 import threading
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
+from trtface.engine.gpu import Gpu
+from trtface.engine.manifest import MAINLINE, RTX, Manifest, describe_tensorrt
 from trtface.errors import GpuUnavailableError, TrtfaceError, install_hint
 from trtface.geometry.passes import Size
 from trtface.graph.dialects import TENSORRT, TENSORRT_8, Dialect
 from trtface.progress import progress
 
-MAINLINE, RTX = "tensorrt", "tensorrt_rtx"
 RTX_OLDEST_DEFAULT = "8.0"  # given no compute capability, RTX builds for Ampere and later
 _MISSING = (
     "On a Jetson it comes with JetPack: make the virtual environment with `--system-site-packages`. "
     f"For an RTX card, or to build with no GPU, there is TensorRT for RTX. {install_hint('rtx')}"
 )
+_TYPE_WORDS = {"int8": r"\bint8\b", "fp16": r"\b(fp16|half)\b", "fp32": r"\b(fp32|float)\b"}
+
+
+@dataclass(frozen=True)
+class Request:
+    precision: str
+    sizes: tuple[Size, Size, Size]  # the least, the one to tune for, and the most
+    batch: int
+    compute_capability: str | None
+    workspace_mb: int | None
+    plugin: bytes | None
 
 
 class TensorRT:
@@ -41,51 +58,38 @@ class TensorRT:
         self._logger = _loggers.setdefault(name, _error_collector(self.api))
 
     def __str__(self) -> str:
-        return describe(self.module, self.version)
+        return describe_tensorrt(self.module, self.version)
 
     @property
     def dialect(self) -> Dialect:
         return TENSORRT_8 if self._weakly_typed else TENSORRT
 
-    def build(
-        self,
-        graph: bytes,
-        precision: str,
-        sizes: tuple[Size, Size, Size],
-        compute_capability: str | None,
-        workspace_mb: int | None,
-    ) -> bytes:
-        """A plan for one image whose size is between the first and last of `sizes`, tuned for the middle one."""
+    def plugin_major(self) -> int:
+        """The major version that the plugin's headers must have."""
+        if self.module == RTX:  # its parser would abort the process
+            raise TrtfaceError(
+                f"{self} has no plugin layers. Drop --plugin, or build on the GPU itself with mainline TensorRT."
+            )
+        return int(self.version.split(".")[0])
+
+    def runs(self, manifest: Manifest, gpu: Gpu) -> bool:
+        if self.module == manifest.tensorrt_module == RTX:  # its plans are portable, and it refuses the rest itself
+            return True
+        return (manifest.built_with, manifest.target) == (str(self), str(gpu))
+
+    def build(self, graph: bytes, request: Request, timings: bytes) -> tuple[bytes, bytes]:
+        """The plan, and the timing cache with what this build has learnt."""
         api, flags = self.api, self.api.NetworkDefinitionCreationFlag
         self._logger.errors.clear()
         builder = api.Builder(self._logger)
+        self._register(request.plugin)
         network = builder.create_network(1 << int(flags.EXPLICIT_BATCH if self._weakly_typed else flags.STRONGLY_TYPED))
         parser = api.OnnxParser(network, self._logger)
         if not parser.parse(graph):
             self._logger.errors[:] = [str(parser.get_error(index)) for index in range(parser.num_errors)]
             raise self.failure("read the graph", "Build from the checkpoint, and not from an exported file.")
-
-        config = builder.create_builder_config()
-        config.profiling_verbosity = api.ProfilingVerbosity.DETAILED
-        if workspace_mb:
-            config.set_memory_pool_limit(api.MemoryPoolType.WORKSPACE, workspace_mb << 20)
-        if self._weakly_typed:
-            for flag in {"fp32": (), "fp16": ("FP16",), "int8": ("FP16", "INT8")}[precision]:
-                config.set_flag(getattr(api.BuilderFlag, flag))
-        if precision == "fp32" and self.module == MAINLINE:
-            config.clear_flag(api.BuilderFlag.TF32)
-        if self.module == RTX and compute_capability:
-            config.num_compute_capabilities = 1
-            config.set_compute_capability(self._rtx_target(compute_capability), 0)
-
-        image = network.get_input(0)
-        shapes = [(1, height, width, 3) for width, height in sizes]
-        if len(set(shapes)) == 1:
-            image.shape = shapes[0]
-        else:
-            profile = builder.create_optimization_profile()
-            profile.set_shape(image.name, *shapes)
-            config.add_optimization_profile(profile)
+        config = self._configure(builder, network.get_input(0), request)
+        cache = self._timing_cache(config, timings) if self.module == MAINLINE else None  # RTX times nothing
 
         with _deferred_interrupt() as interrupted, progress(None, f"building with {self}", "steps") as bar:
             monitor = None if self._weakly_typed else _progress_monitor(api, bar, interrupted)
@@ -94,17 +98,69 @@ class TensorRT:
             plan = builder.build_serialized_network(network, config)
         if plan is None:
             raise self.failure("build the engine", "If memory ran out, lower --workspace-mb or --size.")
-        return bytes(plan)
+        return bytes(plan), b"" if cache is None else bytes(cache.serialize())
 
-    def load(self, plan: bytes) -> tuple[Any, Any, Any]:
-        """The runtime, the engine and its execution context. Each must outlive the next."""
+    def load(self, plan: bytes, plugin: bytes | None, remedy: str) -> tuple[Any, Any]:
+        """The runtime, and the engine, which it must outlive."""
         self._logger.errors.clear()
         runtime = self.api.Runtime(self._logger)
-        engine = runtime.deserialize_cuda_engine(plan)
-        context = None if engine is None else engine.create_execution_context()
-        if context is None:
-            raise self.failure("load the engine", "Build it again on this device, with `trtface build-engine`.")
-        return runtime, engine, context
+        self._register(plugin)
+        if (engine := runtime.deserialize_cuda_engine(plan)) is None:
+            raise self.failure("load the engine", remedy)
+        return runtime, engine
+
+    def layer_precisions(self, plan: bytes, plugin: bytes | None) -> dict[str, int]:
+        """How many of the plan's layers take their first input in each precision. Needs a GPU."""
+        loaded = self.load(plan, plugin, "Run `trtface doctor`.")
+        report = loaded[1].create_engine_inspector().get_engine_information(self.api.LayerInformationFormat.JSON)
+        counts: Counter[str] = Counter()
+        with suppress(ValueError, KeyError, TypeError, AttributeError):  # its layout is no promise of TensorRT's
+            for layer in json.loads(report)["Layers"]:
+                first = next(iter(layer.get("Inputs") or []), {})
+                kind = first.get("Datatype") or first.get("Format/Datatype") or ""
+                counts.update([name for name, words in _TYPE_WORDS.items() if re.search(words, kind, re.I)][:1])
+        return dict(counts)
+
+    def _configure(self, builder: Any, image: Any, request: Request) -> Any:
+        api, config = self.api, builder.create_builder_config()
+        config.profiling_verbosity = api.ProfilingVerbosity.DETAILED
+        if request.workspace_mb:
+            config.set_memory_pool_limit(api.MemoryPoolType.WORKSPACE, request.workspace_mb << 20)
+        if self._weakly_typed:
+            for flag in {"fp32": (), "fp16": ("FP16",), "int8": ("FP16", "INT8")}[request.precision]:
+                config.set_flag(getattr(api.BuilderFlag, flag))
+        if request.precision == "fp32" and self.module == MAINLINE:
+            config.clear_flag(api.BuilderFlag.TF32)
+        if self.module == RTX and request.compute_capability:
+            config.num_compute_capabilities = 1
+            config.set_compute_capability(self._rtx_target(request.compute_capability), 0)
+
+        batches = (1, request.batch, request.batch)
+        shapes = [(batch, height, width, 3) for batch, (width, height) in zip(batches, request.sizes, strict=True)]
+        if len(set(shapes)) == 1:
+            image.shape = shapes[0]
+        else:
+            image.shape = tuple(axis[0] if len(set(axis)) == 1 else -1 for axis in zip(*shapes, strict=True))
+            profile = builder.create_optimization_profile()
+            profile.set_shape(image.name, *shapes)
+            config.add_optimization_profile(profile)
+        return config
+
+    def _timing_cache(self, config: Any, timings: bytes) -> Any:
+        for data in (timings, b""):  # a damaged one is begun again
+            if (cache := config.create_timing_cache(data)) is not None and config.set_timing_cache(cache, False):
+                return cache
+        return None
+
+    def _register(self, plugin: bytes | None) -> None:
+        """Once a process: TensorRT refuses a second library with the same plugin."""
+        if plugin and self.module not in _with_plugin:
+            with tempfile.NamedTemporaryFile(suffix=".so") as library:
+                library.write(plugin)
+                library.flush()
+                if self.api.get_plugin_registry().load_library(library.name) is None:
+                    raise self.failure("load the plugin", "Build it against the headers of this TensorRT.")
+            _with_plugin.add(self.module)
 
     def failure(self, action: str, remedy: str) -> TrtfaceError:
         """TensorRT gives its reasons only to the logger."""
@@ -121,10 +177,7 @@ class TensorRT:
         return getattr(self.api.ComputeCapability, f"SM{compute_capability.replace('.', '')}", None)
 
 
-def describe(module: str, version: str) -> str:
-    return f"TensorRT {'for RTX ' if module == RTX else ''}{version}"
-
-
+_with_plugin: set[str] = set()
 _loggers: dict[str, Any] = {}  # TensorRT keeps the first logger that it is given for the life of the process
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+MAX_LEVELS = 6
 CENTRE_VARIANCE = 0.1
 SIZE_VARIANCE = 0.2
 MAX_LOG_SIZE = 8.0  # keeps exp() finite whatever a network outputs

@@ -62,8 +62,15 @@ def scale_to_fit(size: Size, frame: Size) -> float:
     return min(1, frame[0] / size[0], frame[1] / size[1])
 
 
+def halvings(size: Size, target: Size) -> list[Size]:
+    """Halving while that fits, then interpolating, is as fast as bilinear alone and has none of its aliasing."""
+    steps = []
+    while size[0] > 2 * target[0] and size[1] > 2 * target[1]:
+        steps.append(size := (size[0] // 2, size[1] // 2))
+    return steps
+
+
 def resize(image: np.ndarray, size: Size) -> np.ndarray:
-    """Halve while that fits, then interpolate: as fast as bilinear alone, and without its aliasing."""
-    while image.shape[1] > 2 * size[0] and image.shape[0] > 2 * size[1]:
-        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    for step in halvings(size_of(image), size):
+        image = cv2.resize(image, step)
     return image if size_of(image) == size else cv2.resize(image, size)

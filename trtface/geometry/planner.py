@@ -8,6 +8,7 @@ from trtface.geometry.passes import Pass, Size, scale_size, scale_to_fit
 
 SMALLEST_CANVAS = 32  # a side; vgg16's five pools leave nothing of less
 LARGEST_CANVAS = 1920  # a side; what an engine of free size is built for
+SMALLEST_FACE = 10  # pixels of a canvas; below this most faces are missed
 _TILE = (1920, 1088)  # bounds a pass's memory, and holds a 1080p frame
 _TILE_OVERLAP = 192
 _SURE_FACE = 24  # a face of this many pixels is found about as well as a larger one

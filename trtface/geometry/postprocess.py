@@ -55,6 +55,16 @@ def postprocess(maps: Sequence[np.ndarray], levels: Sequence[Level], selection: 
         return boxes[kept], 1 / (1 + np.exp(-table[kept, 4]))
 
 
+def merge(found: Sequence[Scored], nms_iou: float) -> Scored:
+    """The faces of several passes over one image, each once."""
+    if len(found) <= 1:
+        return found[0] if found else nothing()
+    boxes, scores = map(np.concatenate, zip(*found, strict=True))
+    order = np.argsort(-scores, kind="stable")
+    kept = order[nms(boxes[order], nms_iou, len(order))]
+    return boxes[kept], scores[kept]
+
+
 def _candidates(output: np.ndarray, level: Level, min_logit: float) -> np.ndarray | None:
     """Rows of dx, dy, dw, dh, logit, and the anchor's x, y and side."""
     values = output.reshape(level.split**2, level.channels, -1)

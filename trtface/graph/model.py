@@ -43,11 +43,11 @@ class Model:
             raise TrtfaceError(f"This model is {self.precision} already. Calibrate its checkpoint or FP32 export.")
         return replace(self, calibration=calibration)
 
-    def gpu_precision(self, asked: str) -> str:
-        """`auto` means the fastest that this model can give."""
+    def gpu_precision(self, asked: str, fast_int8: bool = True) -> str:
+        """`auto` means the fastest that this model and the GPU can give."""
         if asked != "auto":
             return asked
-        return self.precision if self.precision != "fp32" else "int8" if self.calibration else "fp16"
+        return self.precision if self.precision != "fp32" else "int8" if self.calibration and fast_int8 else "fp16"
 
     def reduced(self, precision: str, dialect: Dialect) -> "Model":
         """This model with `precision` written into its graph."""

@@ -1,5 +1,7 @@
 """Writing FP16 and INT8 into an FP32 graph, in the form that its runtime fuses best."""
 
+from collections import Counter
+
 import numpy as np
 import onnx
 from onnx import TensorProto
@@ -11,6 +13,7 @@ from trtface.graph.writer import HALF_SCALES_OPSET, OPSET, GraphWriter, attribut
 from trtface.networks.layers import IMAGE
 
 _KEEP_THEIR_RANGE = ("MaxPool", "Resize")
+_PIXEL_RANGE = 255.1  # at a scale of exactly 1, OpenVINO drops the pair and runs the first layer in float
 
 
 def to_fp16(graph: onnx.ModelProto) -> onnx.ModelProto:
@@ -23,6 +26,13 @@ def to_int8(graph: onnx.ModelProto, calibration: Calibration, dialect: Dialect) 
 
 def convolutions(graph: onnx.ModelProto) -> list[str]:
     return [_layer(node) for node in graph.graph.node if node.op_type == "Conv"]
+
+
+def count_precisions(graph: onnx.ModelProto) -> dict[str, int]:
+    """Of its convolutions, told by their weights."""
+    names = {TensorProto.FLOAT: "fp32", TensorProto.FLOAT16: "fp16"}
+    floats = {each.name: names[each.data_type] for each in graph.graph.initializer if each.data_type in names}
+    return dict(Counter(floats.get(node.input[1], "int8") for node in graph.graph.node if node.op_type == "Conv"))
 
 
 def ranged_tensors(graph: onnx.ModelProto) -> list[str]:
@@ -103,7 +113,7 @@ class _Rewrite:
             origin = self.made[name]
             while origin.op_type in _KEEP_THEIR_RANGE:
                 origin = self.made[origin.input[0]]
-            limit = 255 if origin.output[0] == IMAGE else self.calibration.range_of(origin.output[0])
+            limit = _PIXEL_RANGE if origin.output[0] == IMAGE else self.calibration.range_of(origin.output[0])
             if not self.dialect.unsigned:
                 scale, zero = limit / 127, np.array(0, np.int8)
             elif origin.op_type in ("Conv", "Sub"):

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from trtface.geometry.anchors import Level
 
 INPUT = "images"  # the graph's input; each output is named for its level
+PLUGIN_NAME = "TrtfacePostprocess"
+PLUGIN_OUTPUTS = ("boxes", "scores", "counts")  # in place of those, when the graph ends in the plugin
 
 
 @dataclass(frozen=True)

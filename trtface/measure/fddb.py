@@ -134,7 +134,7 @@ def _overlaps(photo: FoldPhoto, detected: np.ndarray) -> np.ndarray:
         corners = np.vstack([photo.boxes[face], outer[index]]).reshape(-1, 2)
         low, high = np.clip([corners.min(axis=0) - 1, corners.max(axis=0) + 2], 0, size).astype(int)
         a, b = (_mask(shape, low, np.maximum(high - low, 1)) for shape in (photo.ellipses[face], detected[index]))
-        overlap[face, index] = np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
+        overlap[face, index] = cv2.countNonZero(a & b) / max(cv2.countNonZero(a | b), 1)
     return overlap
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from trtface.geometry.passes import resize, scale_size, size_of
 from trtface.measure.compare import Difference
-from trtface.media.drawing import BLUE, GREEN, RED, WHITE, draw_faces, draw_text
-from trtface.media.sources import Picture
+from trtface.media.outputs.drawing import BLUE, GREEN, RED, WHITE, draw_faces, draw_text
+from trtface.media.sampling import Picture
 
 _CELL = (640, 480)
 _CAPTION = 24

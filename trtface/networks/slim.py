@@ -1,7 +1,7 @@
-"""The default network: S3FD's detection layers on a backbone of 0.58 GMAC a VGA frame.
+"""The default network: S3FD's detection layers on a backbone of 0.86 GMAC a VGA frame.
 
-Time goes to wide, thin maps, so the stem jumps to stride 4 and the stride-4 anchors are predicted
-from the stride-8 map, four to a cell. Widths are multiples of 16, for INT8 tensor cores.
+Time goes to wide, thin maps, so the stem goes straight down to stride 8, and the stride-4 anchors are
+predicted from that map, four to a cell. Widths are multiples of 16, for INT8 tensor cores.
 """
 
 from trtface.geometry.anchors import s3fd_levels
@@ -12,12 +12,16 @@ _LEVELS = s3fd_levels(first_split=2)
 SLIM = Network(
     name="slim",
     layers=(
-        Conv("stem", IMAGE, 32, kernel=4, stride=4, padding=(0, 3)),
-        Conv("down8", "stem", 48, stride=2),
-        Conv("body8", "down8", 48),
+        Conv("down2", IMAGE, 16, stride=2),
+        Conv("down4", "down2", 32, stride=2),
+        Conv("down8", "down4", 48, stride=2),
+        Conv("inner8", "down8", 48),
+        Conv("body8", "inner8", 48, plus="down8"),
         Conv("down16", "body8", 64, stride=2),
-        Conv("inner16", "down16", 64),
-        Conv("body16", "inner16", 64, plus="down16"),
+        Conv("first16", "down16", 64),
+        Conv("middle16", "first16", 64, plus="down16"),
+        Conv("inner16", "middle16", 64),
+        Conv("body16", "inner16", 64, plus="middle16"),
         Conv("down32", "body16", 96, stride=2),
         Conv("inner32", "down32", 96),
         Conv("body32", "inner32", 96, plus="down32"),
@@ -44,6 +48,6 @@ SLIM = Network(
     ),
     levels=_LEVELS,
     nms_iou=0.4,
-    threshold=0.5,
+    threshold=0.4,
     pad_to=32,
 )

@@ -12,10 +12,11 @@ import torch
 from trtface.errors import TrtfaceError
 from trtface.labels.photo import LabelledPhoto
 from trtface.networks.checkpoint import Checkpoint
-from trtface.networks.layers import Network
+from trtface.networks.layers import Conv, Network
 from trtface.progress import progress
 from trtface.training.feed import Feed
 from trtface.training.module import NetworkModule
+from trtface.training.muon import whitening
 from trtface.training.predictions import Predictions
 from trtface.training.recipes import Recipe
 from trtface.training.team import join_team
@@ -42,7 +43,11 @@ class Run:
 
 def from_scratch(network: Network, seed: int = 0) -> Checkpoint:
     torch.manual_seed(seed)
-    return Checkpoint(network, NetworkModule(network).weights())
+    weights, first = NetworkModule(network).weights(), network.layers[0]
+    if isinstance(first, Conv) and first.batch_norm:
+        stem = weights[f"{first.name}.weight"]
+        stem[:] = (stem.reshape(len(stem), -1) @ whitening(first.kernel).numpy()).reshape(stem.shape)
+    return Checkpoint(network, weights)
 
 
 def train(photos: list[LabelledPhoto], start: Checkpoint, recipe: Recipe, run: Run, output: Path) -> Checkpoint:

@@ -4,6 +4,7 @@ torch's own takes only matrices and works in bfloat16, which is very slow on mos
 """
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import torch
@@ -11,6 +12,8 @@ from torch import Tensor
 
 
 class Muon(torch.optim.Optimizer):
+    """A convolution that reads pixels is updated in a whitened basis, or it would learn little but brightness."""
+
     def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float, momentum: float = 0.9) -> None:
         super().__init__(weights, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
 
@@ -20,8 +23,23 @@ class Muon(torch.optim.Optimizer):
             for weight in group["params"]:
                 velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
                 velocity.lerp_(weight.grad, 1 - group["momentum"])
-                update = _orthogonalise(weight.grad.lerp(velocity, group["momentum"]).flatten(1))
+                update = weight.grad.lerp(velocity, group["momentum"]).flatten(1)
+                if weight.shape[1] == 3:
+                    basis = whitening(weight.shape[2]).to(update)
+                    update = _orthogonalise(update @ basis) @ basis
+                else:
+                    update = _orthogonalise(update)
                 weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.view(weight.shape), alpha=group["lr"])
+
+
+@cache
+def whitening(kernel: int) -> Tensor:
+    """Evens out a patch of a photo, whose colours and neighbouring pixels are much alike."""
+    steps = torch.arange(kernel)
+    space = 0.95 ** torch.cdist(*[torch.cartesian_prod(steps, steps).float()] * 2)
+    values, vectors = torch.linalg.eigh(torch.kron(0.9 + 0.1 * torch.eye(3), space))
+    gains = (values + 0.005).rsqrt()
+    return vectors * (gains / gains.max()) @ vectors.T
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:

@@ -37,8 +37,8 @@ def _muon_and_adam(module: NetworkModule) -> list[Optimizer]:
     hidden = {f"{layer.name}.weight" for layer in module.network.layers if isinstance(layer, Conv) and layer.relu}
     named = dict(module.named_parameters())
     return [
-        Muon([named[name] for name in sorted(hidden)], lr=0.015, weight_decay=0.02),
-        torch.optim.AdamW([value for name, value in named.items() if name not in hidden], 2e-3, weight_decay=0.01),
+        Muon([named[name] for name in sorted(hidden)], lr=0.03, weight_decay=0.008),
+        torch.optim.AdamW([value for name, value in named.items() if name not in hidden], 5e-3, weight_decay=0.01),
     ]
 
 
@@ -49,7 +49,7 @@ FAST = Recipe(
     schedule=lambda progress: min(1, (1 - progress) / 0.7),
     side=512,
     batch=4,
-    steps=30_000,
+    steps=60_000,
 )
 PAPER = Recipe(
     PaperCrops,

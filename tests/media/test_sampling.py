@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import PORTRAIT, ROOT
 from trtface import TrtfaceError, files
-from trtface.media.sources import expand, sample
+from trtface.media.sampling import expand, sample
 
 
 def test_a_video_is_sampled_from_end_to_end(tmp_path):

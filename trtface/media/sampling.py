@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from trtface import files, images
+from trtface import files
 from trtface.errors import TrtfaceError
 from trtface.geometry.passes import Size, resize, scale_size, scale_to_fit, size_of
-from trtface.media import video
+from trtface.media.inputs.naming import SUFFIXES, VIDEO_SUFFIXES, file_source
 from trtface.progress import progress
 
 
@@ -26,7 +26,7 @@ def expand(sources: Sequence[Path]) -> list[Path]:
         if not source.exists():
             raise TrtfaceError(f"{source} does not exist. Name photos, a folder of them, a video or a list.")
         if source.is_dir():
-            found = files.find(source, images.SUFFIXES | video.SUFFIXES)
+            found = files.find(source, SUFFIXES)
         else:
             found = _read_list(source) if source.suffix.lower() == ".txt" else [source]
         if not found:
@@ -37,10 +37,8 @@ def expand(sources: Sequence[Path]) -> list[Path]:
 
 def pictures(paths: Sequence[Path]) -> Iterator[Picture]:
     for path in paths:
-        if _is_video(path):
-            yield from (Picture(f"{path}#{index}", frame) for index, frame in enumerate(video.read_frames(path)))
-        else:
-            yield Picture(str(path), images.read_image(path))
+        for frame in file_source(path).frames():
+            yield Picture(str(path) if frame.origin.still else f"{path}#{frame.index}", frame.image)
 
 
 def sample(sources: Sequence[Path], size: Size, limit: int) -> list[Picture]:
@@ -69,7 +67,7 @@ def _spread(count: int, limit: int) -> list[int]:
 
 
 def _is_video(path: Path) -> bool:
-    return path.suffix.lower() in video.SUFFIXES
+    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def _read_list(path: Path) -> list[Path]:

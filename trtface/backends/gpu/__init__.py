@@ -1,0 +1,1 @@
+"""The GPU runtime: from a frame to final boxes in one launch."""

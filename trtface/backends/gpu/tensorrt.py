@@ -1,0 +1,79 @@
+"""A TensorRT engine as the network of the GPU backend."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from trtface.backends.gpu.backend import GpuBackend
+from trtface.backends.gpu.lane import Program
+from trtface.engine.folder import Engine
+from trtface.engine.gpu import Gpu
+from trtface.engine.tensorrt import TensorRT
+from trtface.errors import TrtfaceError
+from trtface.geometry.passes import Size
+from trtface.geometry.planner import LARGEST_CANVAS, Canvases, Coverage
+from trtface.geometry.postprocess import Selection
+from trtface.graph.spec import INPUT, PLUGIN_OUTPUTS
+
+
+def tensorrt_backend(
+    engine: Engine, tensorrt: TensorRT, gpu: Gpu, selection: Selection, coverage: Coverage
+) -> GpuBackend:
+    manifest = engine.manifest
+    engine.check_fit(tensorrt, gpu)
+    if baked := manifest.plugin:
+        if selection.threshold < baked.threshold or selection.nms_iou != baked.nms_iou:
+            raise TrtfaceError(
+                f"The engine's plugin has a threshold of {baked.threshold} and an nms_iou of {baked.nms_iou} built "
+                "in. Only a higher threshold can be set now; for others, give them to `build-engine --plugin`."
+            )
+        selection = replace(selection, max_faces=baked.max_faces)
+    canvases = Canvases(engine.spec.pad_to, manifest.size, LARGEST_CANVAS)
+    return GpuBackend(gpu, program_of(engine, tensorrt), manifest.precision, selection, coverage, canvases)
+
+
+def program_of(engine: Engine, tensorrt: TensorRT) -> Program:
+    shared, levels = _SharedEngine(engine, tensorrt), () if engine.plugin else engine.spec.levels
+    return Program(lambda: _Network(shared), engine.kernels, levels, engine.manifest.batch, shared.release)
+
+
+class _SharedEngine:
+    """The weights are loaded once, and each lane has its own execution context."""
+
+    def __init__(self, engine: Engine, tensorrt: TensorRT) -> None:
+        self.engine, self.tensorrt = engine, tensorrt
+        self._loaded: tuple[Any, Any] | None = None
+
+    def context(self) -> Any:
+        if self._loaded is None:
+            self._loaded = self.tensorrt.load(self.engine.plan, self.engine.plugin, self.engine.rebuild_hint)
+        if (context := self._loaded[1].create_execution_context()) is None:
+            raise self.tensorrt.failure("start the engine", "Free GPU memory, or build it with a smaller --size.")
+        return context
+
+    def release(self) -> None:
+        self._loaded = None  # a tuple drops its items last first, which is the order that TensorRT needs
+
+
+class _Network:
+    def __init__(self, shared: _SharedEngine) -> None:
+        self._shared, self._context = shared, shared.context()
+        # By name, since TensorRT may reorder them.
+        self._outputs = PLUGIN_OUTPUTS if shared.engine.plugin else [level.name for level in shared.engine.spec.levels]
+
+    def resize(self, images: int, size: Size) -> list[tuple[int, ...]]:
+        taken = self._context.set_input_shape(INPUT, (images, size[1], size[0], 3))
+        self._require(taken, f"take {images} of {size[0]}x{size[1]} pixels")
+        return [tuple(self._context.get_tensor_shape(name)) for name in self._outputs]
+
+    def bind(self, image: int, outputs: Sequence[int]) -> None:
+        for name, address in zip([INPUT, *self._outputs], [image, *outputs], strict=True):
+            self._require(self._context.set_tensor_address(name, address), f"bind {name}")
+
+    def enqueue(self, stream: Any) -> None:
+        self._require(self._context.execute_async_v3(stream.handle), "run the engine")
+
+    def _require(self, succeeded: bool, action: str) -> None:
+        # TensorRT only logs a failure, and would leave the last frame's outputs in place.
+        if not succeeded:
+            raise self._shared.tensorrt.failure(action, self._shared.engine.rebuild_hint)

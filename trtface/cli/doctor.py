@@ -1,0 +1,17 @@
+"""`trtface doctor`."""
+
+import dataclasses
+import json
+from argparse import Namespace
+
+from trtface.device.board import Board
+from trtface.device.doctor import examine
+
+
+def run(args: Namespace) -> None:
+    findings = examine(Board(args.root))
+    if args.json:
+        print(json.dumps({each.subject: {"found": each.found, "fix": each.fix} for each in findings}))
+        return
+    for subject, found, fix in map(dataclasses.astuple, findings):
+        print(f"{'!' if fix else ' '} {subject:11}{found}" + (f"\n{'':13}{fix}" if fix else ""))

@@ -1,0 +1,53 @@
+"""What every source of frames has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable
+from pathlib import Path
+
+from trtface import images
+from trtface.media.frame import Frame
+from trtface.pixels import Pixels
+
+Frames = Generator[Frame, None, None]
+
+
+class Source(ABC):
+    name: str
+    path: Path | None = None
+    still = False  # one photo, unrelated to any other
+    live = False  # it goes on whether or not its frames are taken
+    borrowed = False  # its maker may reuse a frame's memory for the next, so nothing is read ahead
+
+    @abstractmethod
+    def frames(self) -> Frames: ...
+
+    def length(self) -> int | None:
+        """In frames, for a progress bar."""
+        return None
+
+
+class Photo(Source):
+    still = True
+    path: Path
+
+    def __init__(self, path: Path) -> None:
+        self.name, self.path = str(path), path
+
+    def frames(self) -> Frames:
+        yield Frame(Pixels.of(images.read_image(self.path)), self)
+
+    def length(self) -> int:
+        return 1
+
+
+class Supplied(Source):
+    """A program's own frames, as one video."""
+
+    name, borrowed = "frames", True
+
+    def __init__(self, pictures: Iterable[images.ImageLike], rate: float = 30) -> None:
+        self._pictures, self._rate = pictures, rate
+
+    def frames(self) -> Frames:
+        for index, picture in enumerate(self._pictures):
+            yield Frame(images.as_pixels(picture), self, index, index / self._rate)

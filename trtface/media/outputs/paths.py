@@ -1,0 +1,53 @@
+"""Where each source's output goes, so that none replaces an input or another output."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from trtface import files, images
+from trtface.errors import TrtfaceError
+from trtface.media.inputs.naming import SUFFIXES
+from trtface.media.inputs.source import Source
+from trtface.media.outputs.formats import VIDEO_FORMATS
+
+
+def short_names(groups: Iterable[tuple[object, list[Source]]]) -> dict[Source, Path]:
+    """Each source's name inside an output folder, from what was typed and the sources that it stood for."""
+    names: dict[Source, Path] = {}
+    for typed, sources in groups:
+        for source in sources:
+            if source.path is None:
+                names[source] = Path(f"stream{sum(each.path is None for each in names)}")
+            else:
+                inside = source.path.relative_to(str(typed))
+                names[source] = inside if inside.name else Path(source.path.name)
+    return names
+
+
+def picture_paths(names: dict[Source, Path], output: Path) -> dict[Source, Path]:
+    suffix = output.suffix.lower()
+    one_file = len(names) == 1 and len(next(iter(names.values())).parts) == 1
+    if suffix and not output.is_dir() and (one_file or suffix in SUFFIXES):
+        if len(names) > 1:
+            raise TrtfaceError(f"{len(names)} sources cannot all be drawn into {output}. Name a folder after -o.")
+        if next(iter(names)).still:
+            images.format_of(output)
+        elif suffix not in VIDEO_FORMATS:
+            raise TrtfaceError(f"Cannot write a video as {output}. End its name in {', '.join(VIDEO_FORMATS)}.")
+        return dict.fromkeys(names, output)
+    paths = {}
+    for source, name in names.items():
+        writable, usual = (images.WRITABLE_SUFFIXES, ".jpg") if source.still else (VIDEO_FORMATS.keys(), ".mp4")
+        paths[source] = output / (name if name.suffix.lower() in writable else f"{name}{usual}")
+    return paths
+
+
+def refuse_clashes(outputs: Iterable[tuple[str, Path]], inputs: files.Inputs) -> None:
+    """Each output comes with what it is made from. Case is ignored, as a memory card or a Mac ignores it."""
+    owners: dict[str, str] = {}
+    for owner, path in outputs:
+        inputs.refuse(path)
+        if (key := str(path.resolve()).casefold()) in owners:
+            raise TrtfaceError(
+                f"{owners[key]} and {owner} would both become {path}. Rename one, or name the folder above them."
+            )
+        owners[key] = owner
