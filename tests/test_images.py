@@ -93,7 +93,8 @@ def test_a_phones_heic_is_turned_once(detector, tmp_path):
 import pillow_heif; from PIL import Image
 pillow_heif.register_heif_opener()
 exif = Image.Exif(); exif[0x0112] = 6
-Image.open({str(PORTRAIT)!r}).crop((0, 0, 400, 300)).rotate(90, expand=True).save({str(tmp_path / "a.HEIC")!r}, exif=exif.tobytes(), quality=80)
+stored = Image.open({str(PORTRAIT)!r}).crop((0, 0, 400, 300)).rotate(90, expand=True)
+stored.save({str(tmp_path / "a.HEIC")!r}, exif=exif.tobytes(), quality=80)
 """
     assert python("-c", code).returncode == 0
     assert upright_size(tmp_path / "a.HEIC") == (400, 300)

@@ -8,7 +8,8 @@ from contextlib import closing
 from itertools import repeat, takewhile
 from typing import Any, TypeVar
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _END: Any = object()
 
 

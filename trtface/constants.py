@@ -6,6 +6,7 @@ BUNDLED = Path(__file__).parent / "bundled"
 BUNDLED_MODEL = "slim"
 BUNDLED_WEIGHTS = BUNDLED / "slim.safetensors"
 BUNDLED_CALIBRATION = BUNDLED / "slim.calibration.json"
+BUNDLED_SEARCH = BUNDLED / "search.safetensors"
 BUNDLED_PHOTO = BUNDLED / "solvay-1927.jpg"
 
 BACKENDS = ("auto", "tensorrt", "cpu", "active")
@@ -21,7 +22,8 @@ EVALUATION_THRESHOLD = 0.02
 BLUR_THRESHOLD = 0.2
 DEFAULT_TIMEOUT = 10.0
 DEFAULT_RECONNECTS = 3
-DEFAULT_TOLERANCE = 0.05
+DEFAULT_BENCH_SECONDS = 2.0
+DEFAULT_TOLERANCE = 0.07
 PERCENTILES = ("p50", "p90", "p99")
 MOST_FACES = 100_000
 LARGEST_BATCH = 64

@@ -173,14 +173,15 @@ class Detector:
         if len(faces) == 0:
             return faces
         boxes = np.minimum(np.maximum(faces.boxes, 0), np.array(size * 2, np.float32))
-        width, height = sides(boxes).T
-        longer = np.maximum(width, height)
-        wanted = (np.minimum(width, height) >= 1) & (longer >= self._coverage.min_face)
-        kept = (wanted & (longer <= self._coverage.max_face)).nonzero()[0][: self._max_faces]
+        extent, (smallest, largest) = sides(boxes), (self._coverage.min_face, self._coverage.max_face)
+        if extent.min() >= max(smallest, 1) and largest == math.inf and len(boxes) <= self._max_faces:
+            return Detections(boxes, faces.scores, complete=faces.complete)
+        longer = extent.max(axis=1)
+        kept = ((extent.min(axis=1) >= 1) & (longer >= smallest) & (longer <= largest)).nonzero()[0][: self._max_faces]
         return Detections(boxes[kept], faces.scores[kept], complete=faces.complete)
 
 
-def _portable(name: str, value: object) -> object:
+def _portable(name: str, value: object) -> Any:
     """A worker may have another working folder."""
     is_path = name in ("model", "calib", "search_model") and isinstance(value, str | os.PathLike)
     return os.path.abspath(value) if is_path and value != BUNDLED_MODEL else value  # type: ignore[call-overload]

@@ -14,8 +14,8 @@ from trtface.errors import TrtfaceError
 Record = TypeVar("Record")
 
 
-def dumps(record: Any, version: int) -> str:
-    return json.dumps({"format": version, **dataclasses.asdict(record)}, indent=1) + "\n"
+def dumps(record: Any, version: int, indent: int | None = 1) -> str:
+    return json.dumps({"format": version, **dataclasses.asdict(record)}, indent=indent) + "\n"
 
 
 def loads(kind: type[Record], text: str, version: int, path: Path, remedy: str) -> Record:

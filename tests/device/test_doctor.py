@@ -18,7 +18,7 @@ def test_an_orin_nanos_sensors(tmp_path):
 
 def test_a_machine_with_none_of_it(tmp_path):
     board = Board(tmp_path)
-    assert not (board.is_jetson or board.throttled() or board.has_video_decoder)
+    assert (board.is_jetson, board.throttled(), board.has_video_decoder) == (False, False, False)
     assert {board.model, board.jetpack, board.power_mode, board.watts(), board.celsius(), board.gpu_megahertz()} == {
         None
     }

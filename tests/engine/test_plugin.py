@@ -52,7 +52,8 @@ model, registry = Model.load("slim"), trt.get_plugin_registry()
 node = with_plugin(model.graph, model.spec.levels, Selection(0.5, 0.4)).graph.node[-1]
 registry.load_library({str(tmp_path / "plugin.so")!r})
 creator = registry.get_creator(node.op_type, "1", "")
-arrays = {{name: np.array(value, "f" if isinstance(value, float) else "i", ndmin=1) for name, value in attributes_of(node).items()}}
+values = attributes_of(node).items()
+arrays = {{name: np.array(value, "f" if isinstance(value, float) else "i", ndmin=1) for name, value in values}}
 kinds = {{"f": trt.PluginFieldType.FLOAT32, "i": trt.PluginFieldType.INT32}}
 fields = [trt.PluginField(name, array, kinds[array.dtype.kind]) for name, array in arrays.items()]
 for given in (fields, fields[1:]):

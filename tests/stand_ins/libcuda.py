@@ -45,7 +45,7 @@ class Libcuda:
 
     def _begin(self, handle, mode):
         stream = self.driver.streams[handle]
-        # A blocking stream's capture breaks as soon as torch uses the default one; a global one, at any thread's malloc.
+        # A blocking stream's capture breaks when torch uses the default one; a global one, at any thread's malloc.
         if stream.captured is not None or stream.flags != 1 or mode != 1:
             raise DriverError
         stream.captured, self.driver.local.capturing = [], stream

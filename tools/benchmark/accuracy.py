@@ -1,6 +1,7 @@
 """Accuracy beside YuNet, on the same photos and by the same scoring."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,7 @@ def _scores(truths: list[Truth], found: list[Detections]) -> str:
 
 def _by_size(truth: Truth) -> Truth:
     size = sides(truth.boxes).max(axis=1)
-    bands = zip(_FACE_SIZES, _FACE_SIZES[1:], strict=False)
+    bands = pairwise(_FACE_SIZES)
     return Truth(truth.boxes, {f"{a}-{b} px": truth.counted["hard"] & (size >= a) & (size < b) for a, b in bands})
 
 

@@ -11,7 +11,7 @@ from trtface.training.module import NetworkModule
 
 
 class TorchNetwork:
-    """torch allocates as it runs, so it cannot be captured into our graph, and the lane falls back to plain launches."""
+    """torch allocates as it runs, so it cannot be captured into our graph, and the lane uses plain launches."""
 
     def __init__(self, checkpoint: Checkpoint, driver: Any, device: str) -> None:
         torch.backends.cudnn.allow_tf32 = False

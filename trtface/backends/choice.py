@@ -1,17 +1,20 @@
 """Opening a model, and choosing where it runs. Imports are late, so that each path loads only its own stack."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from trtface import files
 from trtface.backends.base import Backend
+from trtface.backends.dense import DenseBackend
 from trtface.constants import BUNDLED_MODEL, ORACLES
 from trtface.engine.folder import Engine
 from trtface.engine.gpu import Gpu
 from trtface.errors import GpuUnavailableError, TrtfaceError
+from trtface.geometry.passes import Size
 from trtface.geometry.planner import Coverage
 from trtface.geometry.postprocess import Selection
 
@@ -60,7 +63,6 @@ def open_backend(loaded: Loaded, backend: str, wishes: Wishes) -> Backend:
         return _on_cpu(loaded, wishes)
     if backend == "active" or searching:
         return _active(loaded, wishes)
-    chosen: Backend
     try:
         chosen, reason = _on_gpu(loaded, wishes), "a GPU and TensorRT are there."
     except GpuUnavailableError as lack:
@@ -76,24 +78,26 @@ def open_backend(loaded: Loaded, backend: str, wishes: Wishes) -> Backend:
     return chosen
 
 
-def _on_cpu(loaded: Loaded, wishes: Wishes, any_size: bool = False) -> "CpuBackend":
+def _on_cpu(loaded: Loaded, wishes: Wishes, shapes: Sequence[Size] = ()) -> "CpuBackend":
     from trtface.backends.cpu import CpuBackend
 
     model, precision, size = as_model(loaded), wishes.precision, None
     if isinstance(loaded, Engine):
-        size = None if any_size else loaded.manifest.size
+        size = None if shapes else loaded.manifest.size
         if precision == "auto" and loaded.manifest.precision != "int8":
             precision = model.precision
-    return CpuBackend(model, precision, wishes.selection, wishes.coverage, size, wishes.threads)
+    return CpuBackend(
+        model, precision, wishes.selection, wishes.coverage, size, 1 if shapes else wishes.threads, shapes
+    )
 
 
 def _active(loaded: Loaded, wishes: Wishes) -> Backend:
-    from trtface.backends.active import ActiveBackend
+    from trtface.backends.active.backend import ActiveBackend
 
-    return ActiveBackend(lambda: _on_cpu(loaded, wishes, any_size=True), wishes)
+    return ActiveBackend(partial(_on_cpu, loaded, wishes), wishes)
 
 
-def _on_gpu(loaded: Loaded, wishes: Wishes) -> Backend:
+def _on_gpu(loaded: Loaded, wishes: Wishes) -> DenseBackend:
     gpu = Gpu(wishes.device)
     from trtface.backends.gpu.tensorrt import tensorrt_backend
     from trtface.engine.tensorrt import MAINLINE, RTX, TensorRT
@@ -102,7 +106,7 @@ def _on_gpu(loaded: Loaded, wishes: Wishes) -> Backend:
         engine, manifest = loaded, loaded.manifest
         if wishes.precision not in ("auto", manifest.precision):
             raise TrtfaceError(
-                f"The engine is {manifest.precision}, not {wishes.precision}. Leave the precision out, or build another."
+                f"The engine is {manifest.precision}, not {wishes.precision}. Drop the precision, or build another."
             )
         if wishes.batch > manifest.batch:
             raise TrtfaceError(f"The engine's batch is {manifest.batch}. Build it with `--batch {wishes.batch}`.")

@@ -26,7 +26,9 @@ class CpuBackend(DenseBackend):
         coverage: Coverage,
         size: Size | None = None,
         threads: int | None = None,
+        shapes: Sequence[Size] = (),
     ) -> None:
+        """`shapes` are the only canvases that will be run, if that is known."""
         super().__init__(selection, coverage, Canvases(model.spec.pad_to, size))
         if precision == "auto":
             precision = "int8" if model.calibration and model.precision == "fp32" else model.precision
@@ -35,7 +37,8 @@ class CpuBackend(DenseBackend):
         if precision == "fp16" or model.precision != "fp32":  # a GPU's graph, run for its numbers and not for speed
             runtime, graph = LiteralRuntime, with_fp16_rounding(graph)
         self.precision, self._levels = precision, model.spec.levels
-        self._network: Runtime | None = runtime(graph, [level.name for level in self._levels], threads)
+        outputs = [level.name for level in self._levels]
+        self._network: Runtime | None = runtime(graph, outputs, threads, shapes or ([size] if size else []))
         self._lock = threading.Lock()
 
     def run(self, views: Sequence[View]) -> list[Scored]:
@@ -50,6 +53,11 @@ class CpuBackend(DenseBackend):
             self.stopwatch.lap("letterbox")
             found += self.find(canvas[None], self.selection)
         return found
+
+    def prepare(self, size: Size) -> None:
+        """Canvases of this size will come often."""
+        if self._network:
+            self._network.prepare(size)
 
     def find(self, canvases: np.ndarray, selection: Selection) -> list[Scored]:
         """The faces in each of a contiguous batch."""

@@ -22,7 +22,11 @@ _DETECTOR_KEYWORDS = (
 
 
 def make_detector(args: Namespace, loaded: Loaded, **overrides: Any) -> Detector:
-    return Detector(loaded, **{keyword: getattr(args, keyword) for keyword in _DETECTOR_KEYWORDS} | overrides)
+    return Detector(loaded, **detector_keywords(args) | overrides)
+
+
+def detector_keywords(args: Namespace) -> dict[str, Any]:
+    return {keyword: getattr(args, keyword) for keyword in _DETECTOR_KEYWORDS}
 
 
 def load_calibrated(args: Namespace) -> Loaded:

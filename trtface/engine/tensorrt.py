@@ -116,7 +116,7 @@ class TensorRT:
         counts: Counter[str] = Counter()
         with suppress(ValueError, KeyError, TypeError, AttributeError):  # its layout is no promise of TensorRT's
             for layer in json.loads(report)["Layers"]:
-                first = next(iter(layer.get("Inputs") or []), {})
+                first = (layer.get("Inputs") or [{}])[0]
                 kind = first.get("Datatype") or first.get("Format/Datatype") or ""
                 counts.update([name for name, words in _TYPE_WORDS.items() if re.search(words, kind, re.I)][:1])
         return dict(counts)

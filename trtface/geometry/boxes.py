@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_BLOCK = 256  # boxes compared at once, so that memory does not grow with the square of their number
+_BLOCK = 128  # boxes compared at once, so that memory does not grow with the square of their number
 
 
 def sides(boxes: np.ndarray) -> np.ndarray:
@@ -24,16 +24,17 @@ def nms(boxes: np.ndarray, threshold: float, limit: int) -> np.ndarray:
     """Greedy suppression of boxes that come best first. Gives the indices of at most `limit`."""
     kept: list[int] = []
     for start in range(0, len(boxes), _BLOCK):
-        block = np.arange(start, min(start + _BLOCK, len(boxes)))
+        block, numbers = boxes[start : start + _BLOCK], np.arange(start, min(start + _BLOCK, len(boxes)))
         if kept:
-            block = block[~_overlaps(boxes[kept], boxes[block], threshold).any(axis=0)]
+            free = ~_overlaps(boxes[kept], block, threshold).any(axis=0)
+            block, numbers = block[free], numbers[free]
         # Rows as Python integers: the greedy walk then costs no NumPy call a box.
-        rows = np.packbits(_overlaps(boxes[block], boxes[block], threshold), axis=1, bitorder="little")
-        waiting = (1 << len(block)) - 1
+        rows = np.packbits(_overlaps(block, block, threshold), axis=1, bitorder="little").tobytes()
+        waiting, width = (1 << len(block)) - 1, (len(block) + 7) // 8
         while waiting and len(kept) < limit:
             best = (waiting & -waiting).bit_length() - 1
-            kept.append(block[best])
-            waiting &= (waiting - 1) & ~int.from_bytes(rows[best].tobytes(), "little")
+            kept.append(numbers[best])
+            waiting &= (waiting - 1) & ~int.from_bytes(rows[best * width : (best + 1) * width], "little")
         if len(kept) == limit:
             break
     return np.array(kept, np.intp)
@@ -62,7 +63,9 @@ def _overlaps(a: np.ndarray, b: np.ndarray, threshold: float) -> np.ndarray:
 
 
 def _shared_and_union(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    (ax1, ay1, ax2, ay2), (bx1, by1, bx2, by2) = a.T[:, :, None], np.ascontiguousarray(b.T)
-    width = np.maximum(np.minimum(ax2, bx2) - np.maximum(ax1, bx1), 0)
-    shared = width * np.maximum(np.minimum(ay2, by2) - np.maximum(ay1, by1), 0)
-    return shared, (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared
+    first, second = np.ascontiguousarray(a.T)[:, :, None], np.ascontiguousarray(b.T)[:, None]
+    common = np.minimum(first[2:], second[2:])
+    common -= np.maximum(first[:2], second[:2])
+    np.maximum(common, 0, out=common)
+    shared, one, other = common[0] * common[1], first[2:] - first[:2], second[2:] - second[:2]
+    return shared, one[0] * one[1] + other[0] * other[1] - shared

@@ -11,7 +11,7 @@ LARGEST_CANVAS = 1920  # a side; what an engine of free size is built for
 SMALLEST_FACE = 10  # pixels of a canvas; below this most faces are missed
 _TILE = (1920, 1088)  # bounds a pass's memory, and holds a 1080p frame
 _TILE_OVERLAP = 192
-_SURE_FACE = 24  # a face of this many pixels is found about as well as a larger one
+SURE_FACE = 24  # a face of this many pixels is found about as well as a larger one
 _WHOLE_RANGE = 512  # with a short side up to this, one pass finds even a face that fills the image
 _LARGE_FACE = 360  # beyond this, a coarser pass does better
 _PYRAMID_STEP = 4
@@ -45,7 +45,7 @@ def plan_passes(image: Size, coverage: Coverage, canvases: Canvases) -> tuple[Pa
     if coverage.multi_scale:
         return _paper_scales(image, scale, canvases)
     if coverage.max_side is None:
-        scale = min(1, _SURE_FACE / max(coverage.min_face, 1))
+        scale = min(1, SURE_FACE / max(coverage.min_face, 1))
     elif max(scale_size(image, scale)) <= canvases.longest:
         return (_whole(scale_size(image, scale), canvases),)
     return _pyramid(image, scale, coverage.max_face, canvases)

@@ -41,18 +41,20 @@ def nothing() -> Scored:
 def postprocess(maps: Sequence[np.ndarray], levels: Sequence[Level], selection: Selection) -> Scored:
     """From one image's maps, each (channels, rows, columns), to faces in the network's input pixels."""
     with np.errstate(invalid="ignore", over="ignore"):
-        found = [_candidates(*pair, selection.min_logit) for pair in zip(maps, levels, strict=True)]
-        if not (tables := [table for table in found if table is not None]):
+        least = selection.min_logit
+        tables = [table for pair in zip(maps, levels, strict=True) if (table := _candidates(*pair, least)) is not None]
+        if not tables:
             return nothing()
-        table = np.concatenate(tables)
-        table = table[np.isfinite(table).all(axis=1)]
-        table = table[np.argsort(-table[:, 4], kind="stable")[: selection.max_candidates]]
-        size = table[:, 7:]
-        centre = table[:, 5:7] + CENTRE_VARIANCE * size * table[:, :2]
-        half = 0.5 * size * np.exp(np.minimum(SIZE_VARIANCE * table[:, 2:4], MAX_LOG_SIZE))
-        boxes = np.concatenate([centre - half, centre + half], axis=1)
-        kept = nms(grown(boxes, selection.nms_margin), selection.nms_iou, selection.max_faces)
-        return boxes[kept], 1 / (1 + np.exp(-table[kept, 4]))
+        table = np.concatenate(tables, axis=1)
+        if not math.isfinite(table.sum()):
+            table = table[:, np.isfinite(table).all(axis=0)]
+        table = table.take((-table[4]).argsort(kind="stable")[: selection.max_candidates], axis=1)
+        centre = table[5:7] + CENTRE_VARIANCE * table[7] * table[:2]
+        half = 0.5 * table[7] * np.exp(np.minimum(SIZE_VARIANCE * table[2:4], MAX_LOG_SIZE))
+        boxes = np.concatenate([centre - half, centre + half]).T
+        overlapping = grown(boxes, selection.nms_margin) if selection.nms_margin else boxes
+        kept = nms(overlapping, selection.nms_iou, selection.max_faces)
+        return boxes[kept], 1 / (1 + np.exp(-table[4].take(kept)))
 
 
 def merge(found: Sequence[Scored], nms_iou: float) -> Scored:
@@ -66,19 +68,22 @@ def merge(found: Sequence[Scored], nms_iou: float) -> Scored:
 
 
 def _candidates(output: np.ndarray, level: Level, min_logit: float) -> np.ndarray | None:
-    """Rows of dx, dy, dw, dh, logit, and the anchor's x, y and side."""
+    """A column for each: dx, dy, dw, dh, logit, and the anchor's x, y and side."""
     values = output.reshape(level.split**2, level.channels, -1)
-    background = values[:, 4] if level.backgrounds == 1 else values[:, 4:-1].max(axis=1)
+    background = values[:, 4]
+    for index in range(1, level.backgrounds):
+        background = np.maximum(background, values[:, 4 + index])
     logits = (values[:, -1] - background).ravel()
     passing = (logits >= min_logit).nonzero()[0]
     if len(passing) == 0:
         return None
     part, cell = np.divmod(passing, values.shape[2])
     row, column = np.divmod(cell, output.shape[2])
-    table = np.empty((len(passing), 8), np.float32)
-    table[:, :4] = values[part, :4, cell]
-    table[:, 4] = logits[passing]
-    table[:, 5] = (column * level.split + part % level.split + 0.5) * level.stride
-    table[:, 6] = (row * level.split + part // level.split + 0.5) * level.stride
-    table[:, 7] = level.size
+    table = np.empty((8, len(passing)), np.float32)
+    table[:4] = values[part, :4, cell].T
+    table[4] = logits.take(passing)
+    if level.split > 1:
+        column, row = column * level.split + part % level.split, row * level.split + part // level.split
+    table[5], table[6], table[7] = column, row, level.size
+    table[5:7] = (table[5:7] + 0.5) * level.stride
     return table

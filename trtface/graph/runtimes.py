@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 
 from trtface.constants import DEFAULT_SIZE
+from trtface.geometry.passes import Size
 from trtface.graph import dialects
 from trtface.graph.spec import INPUT
 
@@ -20,10 +21,16 @@ class Runtime(Protocol):
     name: ClassVar[str]
     dialect: ClassVar[dialects.Dialect]
 
-    def __init__(self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None) -> None: ...
+    def __init__(
+        self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None, sizes: Sequence[Size] = ()
+    ) -> None:
+        """`sizes` are the only ones that will be run, one image at a time, if that is known."""
 
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:
         """Run uint8 (batch, height, width, 3). The results may be overwritten by the next call."""
+
+    def prepare(self, size: Size) -> None:
+        """Single images of this size will come often."""
 
 
 def native_runtime() -> type[Runtime]:
@@ -37,7 +44,9 @@ class OnnxRuntime:
     dialect: ClassVar[dialects.Dialect] = dialects.ONNX_RUNTIME
     _fuse = True
 
-    def __init__(self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None) -> None:
+    def __init__(
+        self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None, sizes: Sequence[Size] = ()
+    ) -> None:
         runtime = import_onnxruntime()
         options = runtime.SessionOptions()
         options.intra_op_num_threads = threads or 0
@@ -51,6 +60,9 @@ class OnnxRuntime:
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:
         return list(self._session.run(self._outputs, {INPUT: images}))
 
+    def prepare(self, size: Size) -> None:
+        pass
+
 
 class LiteralRuntime(OnnxRuntime):
     """Does a graph's arithmetic as written, with no integer kernels: for checking graphs meant for a GPU."""
@@ -62,28 +74,35 @@ class OpenVino:
     name: ClassVar[str] = "OpenVINO"
     dialect: ClassVar[dialects.Dialect] = dialects.OPENVINO
 
-    def __init__(self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None) -> None:
-        self._openvino = import_openvino()
-        core = self._openvino.Core()
-        model = core.read_model(graph.SerializeToString())
+    def __init__(
+        self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None, sizes: Sequence[Size] = ()
+    ) -> None:
+        self._openvino, self._outputs = import_openvino(), outputs
+        self._core = self._openvino.Core()
+        self._model = self._core.read_model(graph.SerializeToString())
         # Left alone, it would drop to bfloat16 on CPUs that have it.
-        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-        settings["INFERENCE_NUM_THREADS"] = threads or 0
+        self._settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+        self._settings["INFERENCE_NUM_THREADS"] = threads or 0
+        self._any_size = None if sizes else self._compile((-1, -1, -1, 3))
+        self._fixed: dict[tuple[int, ...], tuple[Any, list[Any]]] = {}
+        for size in sizes or [DEFAULT_SIZE]:
+            self.prepare(size)
 
-        def request(shape: Sequence[int]) -> tuple[Any, list[Any]]:
-            model.reshape(list(shape))
-            compiled = core.compile_model(model, "CPU", settings)
-            return compiled.create_infer_request(), [compiled.output(name) for name in outputs]
-
-        self._any_size = request((-1, -1, -1, 3))
-        usual = (1, DEFAULT_SIZE[1], DEFAULT_SIZE[0], 3)
-        self._fixed = {usual: request(usual)}
+    def prepare(self, size: Size) -> None:
+        """A fixed shape runs a fifth faster, and costs nothing to switch to."""
+        if (shape := (1, size[1], size[0], 3)) not in self._fixed:
+            self._fixed[shape] = self._compile(shape)
 
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:
-        request, outputs = self._fixed.get(images.shape, self._any_size)
+        request, outputs = self._fixed.get(images.shape) or self._any_size or self._compile(images.shape)
         request.set_input_tensor(self._openvino.Tensor(images, shared_memory=images.flags.writeable))
         request.infer(share_outputs=True)
         return [request.get_tensor(output).data for output in outputs]
+
+    def _compile(self, shape: Sequence[int]) -> tuple[Any, list[Any]]:
+        self._model.reshape(list(shape))
+        compiled = self._core.compile_model(self._model, "CPU", self._settings)
+        return compiled.create_infer_request(), [compiled.output(name) for name in self._outputs]
 
 
 def import_onnxruntime() -> ModuleType:

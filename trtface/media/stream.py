@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -66,14 +65,15 @@ def together(detector: "Detector", sources: Sequence[Source], on_error: OnError 
             for frame, faces in pairs:
                 if frame.captured is not None:
                     frame.delay = time.monotonic() - frame.captured
-                yield frame, replace(faces, ids=trackers[frame.origin](faces.boxes, frame.index))
+                ids = trackers[frame.origin](faces.boxes, frame.index)
+                yield frame, Detections(faces.boxes, faces.scores, ids, faces.complete)
 
 
 def _rounds(sources: Sequence[Source], on_error: OnError | None) -> Generator[list[Frame], None, None]:
     with ExitStack() as stack:
         readers = [stack.enter_context(closing(_reader(source, len(sources) > 1))) for source in sources]
         while readers:
-            frames = []
+            frames: list[Frame] = []
             for reader in list(readers):
                 try:
                     frames += filter(None, [next(reader)])

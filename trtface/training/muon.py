@@ -35,8 +35,8 @@ class Muon(torch.optim.Optimizer):
 @cache
 def whitening(kernel: int) -> Tensor:
     """Evens out a patch of a photo, whose colours and neighbouring pixels are much alike."""
-    steps = torch.arange(kernel)
-    space = 0.95 ** torch.cdist(*[torch.cartesian_prod(steps, steps).float()] * 2)
+    places = torch.cartesian_prod(torch.arange(kernel), torch.arange(kernel)).float()
+    space = 0.95 ** torch.cdist(places, places)
     values, vectors = torch.linalg.eigh(torch.kron(0.9 + 0.1 * torch.eye(3), space))
     gains = (values + 0.005).rsqrt()
     return vectors * (gains / gains.max()) @ vectors.T

@@ -49,7 +49,7 @@ FAST = Recipe(
     schedule=lambda progress: min(1, (1 - progress) / 0.7),
     side=512,
     batch=4,
-    steps=60_000,
+    steps=52_000,
 )
 PAPER = Recipe(
     PaperCrops,

@@ -108,7 +108,8 @@ class _RecordedPipeline(Source):
         self.name, self._text, self._timeout = hide_passwords(name), text, timeout
 
     def frames(self) -> Frames:
-        count, rates = 0, []
+        count = 0
+        rates: list[float] = []
         for count, pixels in enumerate(_read(self._text, self._timeout, self.name, rates), 1):
             yield Frame(pixels, self, count - 1, (count - 1) / (rates[0] if rates[0] > 0 else 30))
         if count == 0:

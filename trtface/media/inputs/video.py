@@ -101,7 +101,7 @@ class Converter:
         self._reformatter = VideoReformatter()
 
     def __call__(self, decoded: Any) -> Pixels:
-        image = self._reformatter.reformat(decoded, format="bgr24").to_ndarray()
+        image: np.ndarray = self._reformatter.reformat(decoded, format="bgr24").to_ndarray()
         transposed, flip_x, flip_y = orientation(decoded)
         if transposed:
             image = cv2.transpose(image)

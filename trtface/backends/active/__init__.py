@@ -1,0 +1,1 @@
+"""Searching for faces, likeliest places first, in place of a whole pass."""

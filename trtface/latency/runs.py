@@ -1,0 +1,46 @@
+"""Rounds of timing until there is a verdict or a baseline: what the CLI and the pytest plugin both do."""
+
+import logging
+import os
+from pathlib import Path
+
+from trtface.errors import TrtfaceError
+from trtface.latency.gate import Gate, Outcome, Speed, Verdict, is_steady
+from trtface.latency.measurement import Measurement
+from trtface.latency.timing import Subject, measure
+
+_MOST_ROUNDS, _BASELINE_ROUNDS = 5, 4
+
+
+def guard(subject: Subject, gate: Gate, seconds: float) -> tuple[Measurement, Verdict]:
+    with subject.open() as detector:
+        gate.require_comparable(subject.device(detector), subject.sizes)
+    threads = gate.baseline.threads if gate.baseline else subject.keywords.get("threads")
+    rounds: list[Measurement] = []
+    while True:
+        rounds.append(measure(subject, seconds, threads))
+        if (verdict := gate.judge(rounds)).outcome != Outcome.INCONCLUSIVE or len(rounds) == _MOST_ROUNDS:
+            break
+    before, now = gate.baseline.settings if gate.baseline else rounds[-1].settings, rounds[-1].settings
+    for name in sorted(name for name in before | now if before.get(name) != now.get(name)):
+        logging.getLogger("trtface").warning(
+            f"The baseline's {name} was {before.get(name)}, and is now {now.get(name)}."
+        )
+    return rounds[-1], verdict
+
+
+def record(subject: Subject, path: Path, seconds: float) -> tuple[Measurement, Verdict]:
+    """Save a typical one of the quietest rounds, so that no lucky or unlucky one is judged against."""
+    rounds = [measure(subject, seconds, subject.keywords.get("threads")) for _ in range(_BASELINE_ROUNDS)]
+    if not any(rounds[0].faces):
+        raise TrtfaceError("No face was found, so a baseline could not tell when faces are lost. Use other photos.")
+    if not (steady := sorted(filter(is_steady, rounds), key=lambda each: Speed.of(each).reference)[:3]):
+        return rounds[-1], Verdict(Outcome.INCONCLUSIVE, "the machine is too noisy or hot, so no baseline was saved")
+    typical = sorted(steady, key=lambda each: Speed.of(each).ratio)[len(steady) // 2]
+    typical.save(path)
+    return typical, Verdict(Outcome.PASSED, f"saved {path}")
+
+
+def check_replaceable(path: Path, asked: bool) -> None:
+    if os.path.exists(path) and not asked:
+        raise TrtfaceError(f"{path} exists. Add --force to replace it, or choose another path.")
