@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any, ClassVar, Protocol
 
@@ -83,10 +84,12 @@ class OpenVino:
         # Left alone, it would drop to bfloat16 on CPUs that have it.
         self._settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
         self._settings["INFERENCE_NUM_THREADS"] = threads or 0
-        self._any_size = None if sizes else self._compile((-1, -1, -1, 3))
         self._fixed: dict[tuple[int, ...], tuple[Any, list[Any]]] = {}
-        for size in sizes or [DEFAULT_SIZE]:
-            self.prepare(size)
+        with ThreadPoolExecutor(1) as pool:  # compiling is a third of the start-up, and uses one core
+            any_size = None if sizes else pool.submit(self._compile, (-1, -1, -1, 3))
+            for size in sizes or [DEFAULT_SIZE]:
+                self.prepare(size)
+        self._any_size = any_size.result() if any_size else None
 
     def prepare(self, size: Size) -> None:
         """A fixed shape runs a fifth faster, and costs nothing to switch to."""
@@ -100,8 +103,9 @@ class OpenVino:
         return [request.get_tensor(output).data for output in outputs]
 
     def _compile(self, shape: Sequence[int]) -> tuple[Any, list[Any]]:
-        self._model.reshape(list(shape))
-        compiled = self._core.compile_model(self._model, "CPU", self._settings)
+        model = self._model.clone()
+        model.reshape(list(shape))
+        compiled = self._core.compile_model(model, "CPU", self._settings)
         return compiled.create_infer_request(), [compiled.output(name) for name in self._outputs]
 
 

@@ -31,7 +31,8 @@ class Camera(LiveSource):
 
 @contextmanager
 def video_capture(what: int | str, api: int, timeout: float | None = None) -> Iterator[cv2.VideoCapture]:
-    limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, cv2.CAP_PROP_READ_TIMEOUT_MSEC] if timeout else []
+    takes_limits = tuple(map(int, cv2.__version__.split(".")[:2])) >= (4, 7)  # earlier ones refuse to open with them
+    limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, cv2.CAP_PROP_READ_TIMEOUT_MSEC] if timeout and takes_limits else []
     capture = cv2.VideoCapture(what, api, [each for name in limits for each in (name, round(1000 * (timeout or 0)))])
     try:
         yield capture

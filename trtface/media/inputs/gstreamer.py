@@ -2,7 +2,6 @@
 
 import logging
 import re
-import time
 from collections.abc import Generator
 from contextlib import closing
 from functools import cache, partial
@@ -92,11 +91,10 @@ class _LivePipeline(LiveSource):
         self._text, self._endless = text, endless
 
     def connect(self) -> Captures:
-        last = None
+        pixels = None
         for pixels in _read(self._text, self.patience.timeout, self.name):
-            last = time.monotonic()
             yield partial(lambda ready: ready, pixels)
-        if last is None:
+        if pixels is None:
             raise ConnectionError("GStreamer gave no frame; try the pipeline in gst-launch-1.0")
         # OpenCV reports an end and a failure alike. Only a pipeline that counts its buffers means to end.
         if self._endless or "num-buffers" not in self._text:
