@@ -98,7 +98,7 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 def check_format(found: object, supported: int, path: Path) -> None:
     if found != supported:
         raise TrtfaceError(
-            f"{path} has format version {found}, and this trtface reads version {supported}. "
+            f"{path} has format version {found!r}, and this trtface reads version {supported}. "
             "Upgrade trtface, or make the file again."
         )
 

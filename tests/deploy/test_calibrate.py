@@ -43,7 +43,7 @@ def with_a_loud_channel(layer, reader):
 
 
 def test_a_sensitive_layer_is_kept_in_fp16(photos):
-    calibration, _ = calibrate(with_a_loud_channel("down8", "body8"), sample([photos], SMALL.size, 8), SMALL)
+    calibration, _ = calibrate(with_a_loud_channel("inner8", "body8"), sample([photos], SMALL.size, 8), SMALL)
     assert calibration.float_layers == ("body8",)
     assert calibration.comparisons["int8"].clearly_lost == 0
 

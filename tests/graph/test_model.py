@@ -88,11 +88,11 @@ def test_the_arm_runtime_finds_the_faces(model, monkeypatch):
 
 def test_fp16_emulation_overflows_as_fp16_does():
     checkpoint = Checkpoint.load(BUNDLED_WEIGHTS)
-    checkpoint.weights["stem.gain"] *= 2e4
+    checkpoint.weights["down2.gain"] *= 2e4
     graph = Model.from_checkpoint(checkpoint).reduced("fp16", dialects.TENSORRT).graph
-    graph.graph.output.append(onnx.ValueInfoProto(name="stem"))
+    graph.graph.output.append(onnx.ValueInfoProto(name="down2"))
     assert np.isinf(
-        runtimes.LiteralRuntime(with_fp16_rounding(graph), ["stem"], 1)(cv2.imread(str(PORTRAIT))[None])
+        runtimes.LiteralRuntime(with_fp16_rounding(graph), ["down2"], 1)(cv2.imread(str(PORTRAIT))[None])
     ).any()
 
 

@@ -15,7 +15,7 @@ from trtface.training.imagenet import imagenet_start
 from trtface.training.module import NetworkModule
 from trtface.training.team import Team
 
-SMALL = ("--crop", 160, "--batch", 2)
+SMALL = ("--crop", 160, "--batch", 2, "--threads", 1)
 
 
 @pytest.fixture

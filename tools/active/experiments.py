@@ -18,7 +18,7 @@ from trtface.geometry.passes import scale_size, size_of
 from trtface.geometry.planner import Coverage
 from trtface.measure.plots import plot_curves
 
-STOP_VOTES = 10  # of 27, for the first face to end a search
+STOP_VOTES = loop.SURE_VOTES  # for the first face to end a search
 _SMALLEST_ON_CALTECH = 100
 
 
@@ -91,7 +91,7 @@ def detection(model: SearchModel, data: Path, folder: Path) -> Iterator[str]:
     sizes = np.rint(np.geomspace(SMALLEST, 200, 13))
     slid, calls = zip(*(sliding_window(model.cascade, photo.image, sizes, rng) for photo in photos), strict=True)
     runs, rates = {"sliding window": (roc(photos, slid), sum(calls))}, []
-    for left_over in (0.2, 0.05, default := search.left_over, 0):
+    for left_over in (0.05, 0.01, default := search.left_over, 0):
         search.left_over, search.calls = left_over, 0
         found = [search.look(photo.image, (0, 0, *size_of(photo.image)), math.inf, None) for photo in photos]
         curve = roc(photos, [np.column_stack([faces.boxes, faces.scores]) for faces in found])

@@ -67,6 +67,8 @@ def sizes(data: Path) -> Iterator[str]:
     finders = {"dense": ours(), "all cores": ours(threads=None), "active": ours(backend="active")}
     finders["YuNet on OpenVINO"] = YuNetOnOpenVino(data / "yunet")
     for size in ((64, 64), (320, 240), (1280, 720), (1920, 1080), (4000, 3000)):
+        for each in ("dense", "all cores"):
+            finders[each].expect(*size)
         took = side_by_side({name: partial(find, resize(photo, size)) for name, find in finders.items()}, 0.4, rounds=3)
         yield "{}x{}: ".format(*size) + "; ".join(f"{name} {each:.2f} ms" for name, each in took.items())
 

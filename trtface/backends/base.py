@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from trtface.backends.stopwatch import Stopwatch
 from trtface.detections import Detections
+from trtface.geometry.passes import Size
 from trtface.pixels import Pixels
 
 
@@ -22,5 +23,8 @@ class Backend(Protocol):
 
         A video's frame comes with that video's memory, in which the backend may keep what it likes.
         """
+
+    def expect(self, size: Size) -> None:
+        """Many frames of this size will come."""
 
     def close(self) -> None: ...

@@ -50,6 +50,11 @@ class Budgeted:
             self.name, self._last_size = backend.name, frame.size
         return found
 
+    def expect(self, size: Size) -> None:
+        self._last_size = size
+        if self._choose(size, announce=False) is self._dense:
+            self._dense.expect(size)
+
     def close(self) -> None:
         self._dense.close()
         self._active.close()

@@ -54,10 +54,10 @@ class CpuBackend(DenseBackend):
             found += self.find(canvas[None], self.selection)
         return found
 
-    def prepare(self, size: Size) -> None:
-        """Canvases of this size will come often."""
-        if self._network:
-            self._network.prepare(size)
+    def prepare(self, canvas: Size) -> None:
+        with self._lock:
+            if self._network:
+                self._network.prepare(canvas)
 
     def find(self, canvases: np.ndarray, selection: Selection) -> list[Scored]:
         """The faces in each of a contiguous batch."""

@@ -9,7 +9,7 @@ import numpy as np
 from trtface.backends.stopwatch import Stopwatch
 from trtface.detections import Detections
 from trtface.geometry.boxes import vote
-from trtface.geometry.passes import Pass
+from trtface.geometry.passes import Pass, Size
 from trtface.geometry.planner import Canvases, Coverage, plan_passes
 from trtface.geometry.postprocess import Scored, Selection, merge
 from trtface.pixels import Pixels
@@ -35,6 +35,13 @@ class DenseBackend(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def prepare(self, canvas: Size) -> None:  # noqa: B027
+        """Canvases of this size will come often."""
+
+    def expect(self, size: Size) -> None:
+        for canvas in {each.canvas for each in plan_passes(size, self.coverage, self.canvases)}:
+            self.prepare(canvas)
 
     def __call__(self, frames: Sequence[Pixels], memories: Sequence[dict[str, Any]] = ()) -> list[Detections]:
         plans = [plan_passes(frame.size, self.coverage, self.canvases) for frame in frames]

@@ -8,6 +8,7 @@ from argparse import Namespace
 from trtface import files, images
 from trtface.backends.choice import load_model
 from trtface.cli.common import load_calibrated, make_detector, model_inputs
+from trtface.constants import ORACLES
 from trtface.measure.compare import Tally, difference, search_threshold
 from trtface.measure.worst_cases import WorstCases
 from trtface.media.sampling import expand, pictures
@@ -25,6 +26,7 @@ def run(args: Namespace) -> None:
     trusted = load_model(args.reference_model) if args.reference_model else judged
     before, after = (each.spec.threshold if args.threshold is None else args.threshold for each in (trusted, judged))
     own = {"backend": args.reference_backend, "precision": args.reference_precision}
+    own |= {"budget_ms": None, "oracle": ORACLES[0], "search_model": None}
     if args.reference_max_side is not None:
         own["max_side"] = args.reference_max_side
 

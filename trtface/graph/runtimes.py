@@ -17,6 +17,8 @@ from trtface.geometry.passes import Size
 from trtface.graph import dialects
 from trtface.graph.spec import INPUT
 
+_MOST_FIXED = 10  # shapes; each holds memory of its own
+
 
 class Runtime(Protocol):
     name: ClassVar[str]
@@ -93,7 +95,7 @@ class OpenVino:
 
     def prepare(self, size: Size) -> None:
         """A fixed shape runs a fifth faster, and costs nothing to switch to."""
-        if (shape := (1, size[1], size[0], 3)) not in self._fixed:
+        if (shape := (1, size[1], size[0], 3)) not in self._fixed and len(self._fixed) < _MOST_FIXED:
             self._fixed[shape] = self._compile(shape)
 
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:

@@ -53,6 +53,9 @@ def together(detector: "Detector", sources: Sequence[Source], on_error: OnError 
     waits = not any(source.live or source.borrowed for source in sources)
 
     def detect(frames: list[Frame]) -> list[tuple[Frame, Detections]]:
+        for frame in frames:
+            if frame.index == frame.dropped:  # its source's first
+                detector.expect(*frame.pixels.size)
         found = find([frame.pixels for frame in frames], [frame.origin for frame in frames])
         return list(zip(frames, found, strict=True))
 

@@ -98,6 +98,13 @@ def test_auto_searches_only_where_a_whole_pass_does_not_fit(model, slow_clock, c
         assert (len(auto(crowd)) > 20, auto.backend) == (True, "active")
 
 
+def test_a_budget_too_short_for_one_frame_is_made_up_over_a_video(model, detector, slow_clock, crowd):
+    with Detector(model, backend="active", budget_ms=1.5) as active:
+        found = [faces for _, faces in active.stream(itertools.repeat(crowd, 40))]
+    assert (found[0].complete, found[-1].complete) == (False, True)
+    assert len(found[0]) < 40 < found_of(detector(crowd).boxes, found[-1])
+
+
 def test_the_cascade_stops_at_its_deadline(model, monkeypatch):
     ticks = itertools.count()
     monkeypatch.setattr(time, "perf_counter", lambda: next(ticks) * 1e-4)

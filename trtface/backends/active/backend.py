@@ -53,6 +53,9 @@ class ActiveBackend:
         with self._lock:
             return [self._find(frame, memories[index] if memories else None) for index, frame in enumerate(frames)]
 
+    def expect(self, size: Size) -> None:
+        """Its canvases are the same for every size."""
+
     def close(self) -> None:
         self._search.close()
 

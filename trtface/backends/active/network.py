@@ -19,7 +19,7 @@ _SHEETS = {1: CROP, 2: (192, 96), 4: (192, 192)}  # batches of crops, side by si
 _CROWD = (320, 256)  # one closer look, where it answers as many hints as crops of its cost would
 _TILES = (CROP, (160, 128), (192, 192), _CROWD, (384, 224))
 _LARGEST_TILE = 960 * 544
-_FIRST_QUESTIONS_SHARE, _ORACLES_SHARE = 0.65, 0.2  # of a budget
+_FIRST_QUESTIONS_SHARE, _ORACLES_SHARE = 0.6, 0.2  # of a budget
 
 _OVERLAP = 32
 _HINT = 0.18  # a question's score from which the oracle is asked
@@ -48,6 +48,9 @@ class NetworkSearch:
         self._viewer.forgive()
         shape = self._tile_for(region, question, budget)
         scale, tiles = min(finest, _fit(region, shape)), [region]
+        if prior and prior.resumed and scale <= 0.85 * question:
+            scale, shape = question, self._tile_for(region, question, budget, whole=False)
+            tiles = _likeliest_first(_lattice(region, scale, shape), region, [], prior)
         found: list[Face] = []
         hints: list[Face] = []
         while True:
@@ -91,7 +94,7 @@ class NetworkSearch:
     def _tile_for(self, region: Box, scale: float, budget: float, whole: bool = True) -> Size:
         """Of those that leave time for more: the quickest to cover the region, or else the closest look at it whole."""
         seconds = self._viewer.seconds
-        allowed = [each for each in self._tiles if seconds[each] < 0.85 * budget] or [CROP]
+        allowed = [each for each in self._tiles if seconds[each] < 0.75 * budget] or [CROP]
         if not whole:
             return min(allowed, key=lambda each: seconds[each] * len(_lattice(region, scale, each)))
         return max(allowed, key=lambda each: (min(_fit(region, each), 0.86 * scale), -seconds[each]))

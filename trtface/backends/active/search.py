@@ -13,12 +13,13 @@ Box = tuple[float, float, float, float]
 TENTATIVE = 0.25  # searches report faces from this score up, so that a video can keep an eye on them
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Prior:
     """Where in a video's frame a new face may be. A cell is due from a mass of 1; a search empties what it covers."""
 
     mass: np.ndarray
     cell: float  # pixels
+    resumed: bool = False  # a budget cut the last search short, and its coarse looks need no repeating yet
 
     def part(self, box: Box) -> np.ndarray:
         x1, y1, x2, y2 = (max(int(side / self.cell), 0) for side in box)

@@ -55,7 +55,7 @@ class Viewer:
             self.seconds[shape] = 1.15 * min(took)
 
     def affords(self, shape: Size, deadline: float) -> bool:
-        return time.perf_counter() + 1.1 * self.seconds[shape] < deadline
+        return time.perf_counter() + 1.2 * self.seconds[shape] < deadline
 
     def show(self, image: np.ndarray, views: Sequence[Box], cell: Size, shape: Size) -> list[list[Face]]:
         """One pass over a canvas with a cell for each view. Gives each view's faces, in the image's pixels."""

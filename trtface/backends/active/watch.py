@@ -26,11 +26,12 @@ class Watch:
         self._checked = self._checked.copy()
         self._prior = Prior(np.ones(self._looked_at.shape, np.float32), self._cell)
         self._known: Scored = nothing()
-        self._since_look, self._count, self._complete = _LOOK_EVERY, 0, True
+        self._since_look, self._count, self._complete = 0, 0, True
 
     def __call__(self, image: np.ndarray, deadline: float) -> Detections:
         self._count, self._since_look = self._count + 1, self._since_look + 1
-        due = self._since_look >= _LOOK_EVERY or not self._complete
+        self._prior.resumed = self._count % _LOOK_EVERY != 1
+        due = not (self._prior.resumed and self._complete)
         if due or len(self._known[1]):
             thumbnail = self._thumbnail(image)
             self._complete = self._recheck(image, thumbnail, deadline)

@@ -17,6 +17,7 @@ from trtface.backends.active.paper.poses import FAMILIES, FIRST_SIZE, INTERVALS,
 
 FACES_A_PIXEL = 1e-4  # the paper's rate
 SURE_VOTES = 9  # of `confirm`'s 27, for a face to be taken out of the search
+_VOTES_TO_CENTRE = 3
 ORACLE, _SPLIT = FAMILIES, FAMILIES + 1  # what is done next at a node, if not one of the edge families
 _MOST_QUESTIONS = 3  # of a node, before its children have their turn
 _EVERY, _PROMISING = 4, 0.3  # a leaf asks at one size in this many, and climbs from this share of the stages
@@ -125,8 +126,14 @@ def _climb(tree: Tree, cascade: ScaledCascade, image: Integrals, x: int, y: int,
             if answer > passed:
                 passed, (x, y, size) = answer, near
     if passed == stages and tree.counts[FACES] < len(tree.faces):
-        tree.counts[CALLS] += confirm(cascade, image, x, y, size, tree.faces[tree.counts[FACES]])
-        tree.counts[FACES] += 1
+        face = tree.faces[tree.counts[FACES]]
+        tree.counts[CALLS] += confirm(cascade, image, x, y, size, face)
+        if (
+            face[3] >= _VOTES_TO_CENTRE
+        ):  # the climb ends at the rim of the poses that pass, so count again in the middle
+            size = round(np.log(face[2] / SMALLEST) / np.log(1.1))
+            tree.counts[CALLS] += confirm(cascade, image, round(face[0]), round(face[1]), size, face)
+        tree.counts[FACES] += face[3] > 0
 
 
 @compiled

@@ -20,7 +20,7 @@ from trtface.geometry.passes import resize, scale_size, size_of
 from trtface.geometry.planner import Coverage
 
 TILE = 768
-LEFT_OVER = 0.01  # the search stops when the faces still expected are this share of those expected at first
+LEFT_OVER = 0.001  # the search stops when the faces still expected are this share of those expected at first
 _OVERLAP = int(SIZES[-1]) + 4
 _STEPS_AT_ONCE = 100  # between looks at the clock
 _HALF_SCORE_VOTES = 1.5 * loop.SURE_VOTES - 0.1  # so that those votes just pass the default threshold
@@ -54,6 +54,8 @@ class PaperSearch:
         scales = [min(self.scale, longest / max(size)) if longest else self.scale]
         while SMALLEST * BAND / scales[0] <= min(*size, self._coverage.max_face):
             scales.insert(0, scales[0] / BAND)
+        if prior and prior.resumed:
+            scales = scales[-1:]
         if prior:  # a face may reach beyond what has changed
             margin = 0.25 * max(region[2] - region[0], region[3] - region[1]) + SMALLEST / self.scale
             region = _clipped(np.add(region, (-margin, -margin, margin, margin)), image)
