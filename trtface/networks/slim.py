@@ -48,6 +48,6 @@ SLIM = Network(
     ),
     levels=_LEVELS,
     nms_iou=0.4,
-    threshold=0.4,
+    threshold=0.45,
     pad_to=32,
 )

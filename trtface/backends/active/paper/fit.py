@@ -19,7 +19,7 @@ _SAMPLES = 16  # of each face, interval and level
 _BACKGROUND_SAMPLES = 100
 _FACES_A_PHOTO = 8
 _LEAST_FACES = 10
-_SURE = 0.4
+_SURE = 0.45
 _REACH = 112  # pixels of a view around its face: the largest window, from any cell that holds the centre
 
 

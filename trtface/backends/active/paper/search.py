@@ -23,7 +23,7 @@ TILE = 768
 LEFT_OVER = 0.001  # the search stops when the faces still expected are this share of those expected at first
 _OVERLAP = int(SIZES[-1]) + 4
 _STEPS_AT_ONCE = 100  # between looks at the clock
-_HALF_SCORE_VOTES = 1.5 * loop.SURE_VOTES - 0.1  # so that those votes just pass the default threshold
+_HALF_SCORE_VOTES = 1.2 * loop.SURE_VOTES  # so that those votes just pass the default threshold
 _NMS_IOU = 0.2
 
 
