@@ -48,22 +48,27 @@ def fixed_camera(data: Path, people: list[Labelled], frames: int = 600) -> Itera
         clips = (list(composed(images.read_image(scenes[11 * seed]), people, size, frames, seed)) for seed in seeds)
         yield "composed, {}x{}: {}".format(*size, _race(dense, active, clips))
     clips = ([frame.image for frame, _ in dense.stream(path)] for path in sorted((data / "video").glob("*.mkv")))
-    yield f"real, one person always in view: {_race(dense, active, clips)}"
+    yield f"real, one person always in view: {_race(dense, active, clips, starts_empty=False)}"
 
 
-def _race(dense: Detector, active: Detector, clips: Iterator[list[np.ndarray]]) -> str:
+def _race(dense: Detector, active: Detector, clips: Iterator[list[np.ndarray]], starts_empty: bool = True) -> str:
     found: tuple[list[Detections], list[Detections]] = ([], [])
-    seconds, delays = np.zeros(2), []
+    seconds, delays, people, keen = np.zeros(2), [], [], ours(backend="cpu", threshold=0.2)
     for clip in clips:
         for index, detector in enumerate((dense, active)):
             began = time.process_time()
             found[index].extend(faces for _, faces in detector.stream(iter(clip)))
             seconds[index] += time.process_time() - began
-        delays += _delays(found[0][-len(clip) :], found[1][-len(clip) :])
+        # A composed clip starts empty, so whatever is seen there is a false alarm on its scenery.
+        scenery = keen(clip[0]).boxes[: None if starts_empty else 0]
+        people += [faces[~(iou(faces.boxes, scenery) >= 0.3).any(axis=1)] for faces in found[0][-len(clip) :]]
+        delays += _delays(people[-len(clip) :], found[1][-len(clip) :])
     slow, fast = 1e3 * seconds / len(found[0])
     return (
         f"dense {slow:.2f} ms, active {fast:.2f} ms of CPU a frame ({slow / fast:.1f} times less); "
-        f"{share_found(*found, 0.5):.1%} of its faces; {sum(delay < 5 for delay in delays)} of {len(delays)} new faces "
+        f"{share_found(people, found[1], 0.5):.1%} of its faces, "
+        f"or {share_found(*found, 0.5):.1%} with its false alarms; "
+        f"{sum(delay < 5 for delay in delays)} of {len(delays)} new faces "
         f"within 5 frames, the slowest in {max(delays) + 1}"
     )
 

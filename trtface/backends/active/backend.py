@@ -19,7 +19,7 @@ from trtface.errors import TrtfaceError, import_extra
 from trtface.geometry.passes import Size
 from trtface.pixels import Pixels
 
-_AFTERWARDS = 1e-4  # seconds that merging and clipping take, once a search has stopped
+_AFTERWARDS = 2e-4  # seconds that merging and clipping take, once a search has stopped
 
 
 class ActiveBackend:

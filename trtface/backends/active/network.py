@@ -24,6 +24,7 @@ _FIRST_QUESTIONS_SHARE, _ORACLES_SHARE = 0.6, 0.2  # of a budget
 _OVERLAP = 32
 _HINT = 0.18  # a question's score from which the oracle is asked
 _SURE, _SURE_SIZE = 0.6, 14  # a question's answer of this score and size needs no oracle
+_MANY_HINTS = 30
 _CROP_FACE = 40  # pixels
 
 
@@ -80,6 +81,8 @@ class NetworkSearch:
         hints = sorted(
             set(self._distinct(found + hints)) - set(found), key=lambda each: abs(each.score - self._threshold)
         )
+        if len(hints) > _MANY_HINTS and (everyone := self._whole_look(image, region, finest, len(hints), deadline)):
+            found, hints = found + everyone, [each for each in hints if each.side * finest > _OVERLAP]
         verified, waiting = self._verify(image, hints, finest, deadline)
         return self._detections(found + verified + waiting, done == len(tiles) and not waiting)
 
@@ -90,6 +93,16 @@ class NetworkSearch:
 
     def close(self) -> None:
         self._cpu.close()
+
+    def _whole_look(self, image: np.ndarray, region: Box, scale: float, hints: int, deadline: float) -> list[Face]:
+        """In a crowd, looking everywhere is quicker than following each hint. Nothing, where it is not."""
+        seconds, left = self._viewer.seconds, deadline - time.perf_counter()
+        shape = self._tile_for(region, scale, left, whole=False)
+        views = [_view_around(tile, scale, shape, size_of(image)) for tile in _lattice(region, scale, shape)]
+        if seconds[shape] * len(views) > min(hints * seconds[_SHEETS[4]] / 4, left / 2):
+            return []
+        shown = [(view, face) for view in views for face in self._viewer.show(image, [view], shape, shape)[0]]
+        return [face for view, face in shown if face.is_whole_in(view, 1 / scale, size_of(image))]
 
     def _tile_for(self, region: Box, scale: float, budget: float, whole: bool = True) -> Size:
         """Of those that leave time for more: the quickest to cover the region, or else the closest look at it whole."""

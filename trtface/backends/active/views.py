@@ -81,7 +81,8 @@ class Viewer:
                 )
         # One stall must not price a shape out for good: it would then never be timed again.
         usual = self.seconds[shape]
-        self.seconds[shape] += 0.1 * (min(time.perf_counter() - began, 1.5 * usual) - usual)
+        surprise = min(time.perf_counter() - began, 1.5 * usual) - usual
+        self.seconds[shape] += (0.25 if surprise > 0 else 0.03) * surprise  # so it follows the slow steps
         return found
 
     def forgive(self) -> None:
