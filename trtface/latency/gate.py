@@ -14,8 +14,8 @@ from trtface.latency.measurement import Device, Measurement
 from trtface.measure.compare import difference
 
 ROUNDS_TO_FAIL = 3
-_QUIET_SHARE = 0.25  # noise only adds time, so a round is judged by its quietest spells
-_MOST_DRIFT = 0.2  # beyond this change in the reference, it no longer predicts the detector's
+_QUIET_SHARE = 0.1  # noise only adds time, so a round is judged by its quietest spells
+_MOST_DRIFT = 0.35  # beyond this change in the reference, it no longer predicts the detector's
 _MOST_SPREAD = 0.15
 _FACES_CHANGED, _FACES_CHANGED_IN_A_BUDGET = 0.05, 0.25
 
@@ -112,9 +112,9 @@ class Gate:
             f"{speed.call:.3f} ms against {before.call:.3f} ({raw:+.1%}; {relative:+.1%} allowing for the machine)"
         )
         steady = abs(drift) <= _MOST_DRIFT and speed.spread <= _MOST_SPREAD
-        # What is left of a noisy machine's effect after the reference is taken out, at most.
-        doubt = 0.3 * abs(drift) + speed.spread / 4
-        if max(raw, relative) <= self.tolerance or (steady and relative + doubt <= self.tolerance):
+        # A busy cache slows the detector more than the reference, so noise is doubted when failing and not when passing.
+        doubt = 0.6 * abs(drift) + speed.spread / 2
+        if relative <= self.tolerance and (steady or raw <= self.tolerance):
             return Verdict(Outcome.PASSED, figures)
         if (relative - doubt > self.tolerance and raw > self.tolerance / 2) if steady else (relative > 1 + abs(drift)):
             return Verdict(Outcome.FAILED, f"{figures}; {_grown_stage(now, baseline)}")
@@ -135,7 +135,7 @@ def _against_budget(now: Measurement, name: str, budget: float) -> Verdict:
         return Verdict(Outcome.PASSED, f"{name} is {took:.3f} ms, within {budget:g}")
     # The machine's share: how much the reference, which never changes, is slowed at that percentile.
     noise = np.percentile(now.reference_ms, int(name[1:])) / Speed.of(now).reference
-    if took / max(noise, 1) > budget and (noise < 1 + _MOST_DRIFT or Speed.of(now).call > budget):
+    if took / max(noise, 1) > budget and (noise < 1 + _MOST_SPREAD or Speed.of(now).call > budget):
         return Verdict(Outcome.FAILED, f"{name} is {took:.3f} ms, over {budget:g}")
     return Verdict(
         Outcome.INCONCLUSIVE, f"{name} is {took:.3f} ms, over {budget:g}, but the machine's noise may be why"

@@ -9,7 +9,7 @@ from trtface.latency.gate import Gate, Outcome, Speed, Verdict, is_steady
 from trtface.latency.measurement import Measurement
 from trtface.latency.timing import Subject, measure
 
-_MOST_ROUNDS, _BASELINE_ROUNDS = 5, 4
+_MOST_ROUNDS, _BASELINE_ROUNDS = 6, 4
 
 
 def guard(subject: Subject, gate: Gate, seconds: float) -> tuple[Measurement, Verdict]:
