@@ -112,7 +112,7 @@ class Gate:
             f"{speed.call:.3f} ms against {before.call:.3f} ({raw:+.1%}; {relative:+.1%} allowing for the machine)"
         )
         steady = abs(drift) <= _MOST_DRIFT and speed.spread <= _MOST_SPREAD
-        # A busy cache slows the detector more than the reference, so noise is doubted when failing and not when passing.
+        # A busy cache slows the detector more than the reference, so noise counts against failing alone.
         doubt = 0.6 * abs(drift) + speed.spread / 2
         if relative <= self.tolerance and (steady or raw <= self.tolerance):
             return Verdict(Outcome.PASSED, figures)
