@@ -1,7 +1,6 @@
 """Images in, faces out, on any backend."""
 
 import math
-import numbers
 import os
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -12,6 +11,7 @@ import numpy as np
 
 from trtface import constants
 from trtface.backends.choice import Loaded, Wishes, load_model, open_backend
+from trtface.checks import check_choice, check_number
 from trtface.concurrency import ordered_map
 from trtface.constants import BACKENDS, BUNDLED_MODEL, DEFAULT_MAX_FACES, ORACLES, PRECISIONS
 from trtface.detections import Detections
@@ -28,6 +28,8 @@ from trtface.pixels import Pixels, cuda_interface
 
 if TYPE_CHECKING:
     from trtface.media.stream import OnError, Results
+
+PATH_KEYWORDS = ("model", "calib", "search_model")
 
 
 class Detector:
@@ -61,19 +63,19 @@ class Detector:
         search_model: PathLike | None = None,
     ) -> None:
         self._keywords = {name: _portable(name, value) for name, value in locals().items() if name != "self"}
-        _check_choice("backend", backend, BACKENDS)
-        _check_choice("precision", precision, ("auto", *PRECISIONS))
-        _check_choice("oracle", oracle, ORACLES)
-        _check_number("threshold", threshold, 0, 1)
-        _check_number("nms_iou", nms_iou, 0, 1)
-        _check_number("min_face", min_face, 0)
-        _check_number("max_face", max_face, max(min_face or 1, 1))
-        _check_number("max_side", max_side, 0, whole=True)
-        _check_number("max_faces", max_faces, 1, constants.MOST_FACES, whole=True)
-        _check_number("threads", threads, 1, whole=True)
-        _check_number("device", device, 0, whole=True)
-        _check_number("batch", batch, 1, constants.LARGEST_BATCH, whole=True)
-        _check_number("budget_ms", budget_ms, 0.01)
+        check_choice("backend", backend, BACKENDS)
+        check_choice("precision", precision, ("auto", *PRECISIONS))
+        check_choice("oracle", oracle, ORACLES)
+        check_number("threshold", threshold, 0, 1)
+        check_number("nms_iou", nms_iou, 0, 1)
+        check_number("min_face", min_face, 0)
+        check_number("max_face", max_face, max(min_face or 1, 1))
+        check_number("max_side", max_side, 0, whole=True)
+        check_number("max_faces", max_faces, 1, constants.MOST_FACES, whole=True)
+        check_number("threads", threads, 1, whole=True)
+        check_number("device", device, 0, whole=True)
+        check_number("batch", batch, 1, constants.LARGEST_BATCH, whole=True)
+        check_number("budget_ms", budget_ms, 0.01)
 
         loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
         if not hasattr(loaded, "spec"):
@@ -138,14 +140,12 @@ class Detector:
         from trtface.media.inputs.live import Patience
         from trtface.media.stream import stream
 
-        _check_number("timeout", timeout, 0.01, 86_400)
-        _check_number("reconnects", reconnects, 0, whole=True)
         return stream(self, source, Patience(timeout, reconnects), on_error)
 
     def expect(self, width: int, height: int) -> None:
         """Get ready for many frames of this size, which makes them a fifth faster on x86. `stream` does it itself."""
         for name, side in (("width", width), ("height", height)):
-            _check_number(name, side, 1, whole=True)
+            check_number(name, side, 1, whole=True)
         self._backend.expect((width, height))
 
     def follower(self) -> Callable[[Sequence[Pixels], Sequence[Hashable]], list[Detections]]:
@@ -189,17 +189,5 @@ class Detector:
 
 def _portable(name: str, value: object) -> Any:
     """A worker may have another working folder."""
-    is_path = name in ("model", "calib", "search_model") and isinstance(value, str | os.PathLike)
+    is_path = name in PATH_KEYWORDS and isinstance(value, str | os.PathLike)
     return os.path.abspath(value) if is_path and value != BUNDLED_MODEL else value  # type: ignore[call-overload]
-
-
-def _check_choice(name: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise TrtfaceError(f"{name} is one of {', '.join(choices)}; not {value!r}.")
-
-
-def _check_number(name: str, value: object, low: float, high: float = math.inf, whole: bool = False) -> None:
-    kind = numbers.Integral if whole else numbers.Real
-    if value is not None and not (isinstance(value, kind) and low <= float(value) <= high):
-        span = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
-        raise TrtfaceError(f"{name} is a {'whole ' if whole else ''}number {span}; not {value!r}.")

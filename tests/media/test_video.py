@@ -9,7 +9,7 @@ import pytest
 
 import trtface
 from tests.media.clips import beep_time, walking, walking_face, write_clip
-from tests.support import assert_finds
+from tests.support import PORTRAIT, assert_finds
 from trtface import TrtfaceError
 
 UNEVEN = [0, 33, 67, 200, 233, 250, 600, 633, 700, 1000, 1033, 1100]
@@ -133,3 +133,17 @@ def test_leaving_a_stream_early_stops_its_threads(detector, clip):
     for _ in detector.stream(clip):
         break
     assert threading.active_count() == before
+
+
+@pytest.mark.parametrize("keyword", ["model", "calib", "search_model"])
+def test_process_never_writes_over_the_detectors_files(tmp_path, keyword):
+    (kept := tmp_path / "mine").write_text("precious")
+    with pytest.raises(TrtfaceError, match="also an input"):
+        trtface.process(PORTRAIT, csv=kept, **{keyword: kept})
+    assert kept.read_text() == "precious"
+
+
+@pytest.mark.parametrize("keywords", [{"timeout": 0}, {"reconnects": -1}, {"reconnects": "3"}])
+def test_process_checks_its_patience(keywords):
+    with pytest.raises(TrtfaceError, match=next(iter(keywords))):
+        trtface.process(PORTRAIT, **keywords)

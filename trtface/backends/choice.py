@@ -1,6 +1,7 @@
 """Opening a model, and choosing where it runs. Imports are late, so that each path loads only its own stack."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -46,6 +47,12 @@ def load_model(source: files.PathLike) -> Loaded:
     from trtface.graph.model import Model
 
     return Model.load(source)
+
+
+def model_files(*sources: object) -> list[Path]:
+    """The files behind those of a model, a calibration and a search model that are paths."""
+    paths = [Path(each) for each in sources if isinstance(each, str | os.PathLike)]
+    return [file for path in paths for file in (path.iterdir() if path.is_dir() else [path])]
 
 
 def as_model(loaded: Loaded) -> "Model":

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trtface import files
-from trtface.backends.choice import Loaded, as_model, load_model
+from trtface.backends.choice import Loaded, as_model, load_model, model_files
 from trtface.detector import Detector
 from trtface.engine.folder import Engine
 from trtface.errors import TrtfaceError
@@ -60,9 +60,8 @@ def calibration_settings(args: Namespace) -> "Settings":
 
 def model_inputs(args: Namespace) -> list[Path]:
     """The files behind --model and --calib, which no output may replace."""
-    model, calib = Path(args.model), getattr(args, "calib", None)
-    inputs = [*(model.iterdir() if model.is_dir() else [model]), *([calib] if calib else [])]
-    inputs += filter(None, [getattr(args, "search_model", None)])
+    calib = getattr(args, "calib", None)
+    inputs = model_files(args.model, calib, getattr(args, "search_model", None))
     if calib and not is_calibration_file(calib):
         from trtface.media.sampling import expand
 

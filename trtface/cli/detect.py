@@ -4,10 +4,9 @@ import logging
 import sys
 from argparse import Namespace
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from trtface.cli.common import load_calibrated, make_detector, model_inputs
-from trtface.constants import BLUR_THRESHOLD
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError
 from trtface.media.frame import Frame
@@ -30,11 +29,10 @@ def run(args: Namespace) -> int:
     outputs = {name: getattr(args, name) for name in ("blur", "csv", "crops", "preview")}
     patience = Patience(args.timeout, args.reconnects)
     job = Job(args.sources, args.output, **outputs, patience=patience, protected=model_inputs(args))
-    threshold = BLUR_THRESHOLD if args.blur and args.threshold is None else args.threshold
     tallies: dict[Source, _Tally] = {}
 
     with (
-        make_detector(args, load_calibrated(args), threshold=threshold) as detector,
+        make_detector(args, load_calibrated(args), threshold=job.threshold(args.threshold)) as detector,
         progress(None, "detecting", "frames", total=_length(job.sources), delay=1, leave=False) as bar,
     ):
 
@@ -68,21 +66,22 @@ class _Tally:
     faces: int = 0
     tracks: int = 0
     dropped: int = 0
-    delays: list[float] = field(default_factory=list)  # their sum and the longest
+    total_delay: float = 0
+    longest_delay: float | None = None  # None unless it is live
 
     def add(self, frame: Frame, faces: Detections) -> None:
         self.frames, self.faces, self.dropped = self.frames + 1, self.faces + len(faces), frame.dropped
         if faces.ids is not None:
             self.tracks = max(self.tracks, int(faces.ids.max(initial=-1)) + 1)
         if frame.delay is not None:
-            total, longest = self.delays or (0, 0)
-            self.delays = [total + frame.delay, max(longest, frame.delay)]
+            self.total_delay += frame.delay
+            self.longest_delay = max(self.longest_delay or 0, frame.delay)
 
     def __str__(self) -> str:
         text = f"{_count(self.frames, 'frame')}, {_count(self.faces, 'face')} in {_count(self.tracks, 'track')}"
-        if not self.delays:
+        if self.longest_delay is None:
             return text
-        mean, longest = 1e3 * self.delays[0] / self.frames, 1e3 * self.delays[1]
+        mean, longest = 1e3 * self.total_delay / self.frames, 1e3 * self.longest_delay
         return f"{text}; {self.dropped} dropped; capture to boxes {mean:.1f} ms on average, {longest:.1f} at most"
 
 

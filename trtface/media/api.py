@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from trtface.constants import BLUR_THRESHOLD, DEFAULT_RECONNECTS, DEFAULT_TIMEOUT
+from trtface.backends.choice import model_files
+from trtface.constants import DEFAULT_RECONNECTS, DEFAULT_TIMEOUT
 from trtface.detections import Detections
-from trtface.detector import Detector
+from trtface.detector import PATH_KEYWORDS, Detector
 from trtface.errors import TrtfaceError
 from trtface.files import PathLike
 from trtface.images import ImageLike, as_pixels
@@ -48,11 +49,17 @@ def process(
     If a source fails, the rest are finished, and then the first failure is raised.
     """
     picture, table, folder = (None if each is None else Path(each) for each in (output, csv, crops))
-    patience = Patience(timeout, reconnects)
-    job = Job(as_names(source), picture, blur=blur, csv=table, crops=folder, preview=preview, patience=patience)
-    if blur and keywords.get("threshold") is None:
-        keywords["threshold"] = BLUR_THRESHOLD
-    with Detector(**keywords) as detector:
+    job = Job(
+        as_names(source),
+        picture,
+        blur=blur,
+        csv=table,
+        crops=folder,
+        preview=preview,
+        patience=Patience(timeout, reconnects),
+        protected=model_files(*map(keywords.get, PATH_KEYWORDS)),
+    )
+    with Detector(**keywords | {"threshold": job.threshold(keywords.get("threshold"))}) as detector:
         report = job.run(detector, on_frame)
     if len(report.errors) > 1:
         raise TrtfaceError(f"{len(report.errors)} sources failed, and the rest are done. The first: {report.errors[0]}")

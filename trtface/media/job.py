@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trtface import files, images
+from trtface.constants import BLUR_THRESHOLD
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError, hide_passwords
 from trtface.media.frame import Frame
@@ -66,6 +67,10 @@ class Job:
         self._preview: Preview | None = None
         self._table: CsvTable | None = None
         self.report = Report()
+
+    def threshold(self, asked: float | None) -> float | None:
+        """A face left showing is worse than a blurred wall."""
+        return BLUR_THRESHOLD if self._blur and asked is None else asked
 
     def run(self, detector: "Detector", on_frame: OnFrame) -> Report:
         """Files first, one after another, and then the live sources together until Ctrl-C."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trtface.backends.active.search import TENTATIVE, Box, Prior, spans
+from trtface.backends.active.search import TENTATIVE, Box, Prior, lattice
 from trtface.backends.active.views import Face, Viewer
 from trtface.backends.cpu import CpuBackend
 from trtface.detections import Detections
@@ -223,9 +223,7 @@ def _view_around(box: Box, scale: float, shape: Size, size: Size) -> Box:
 
 
 def _lattice(region: Box, scale: float, shape: Size) -> list[Box]:
-    width, height, overlap = shape[0] / scale, shape[1] / scale, _OVERLAP / scale
-    columns, rows = spans(region[0], region[2], width, overlap), spans(region[1], region[3], height, overlap)
-    return [(x, y, min(x + width, region[2]), min(y + height, region[3])) for y in rows for x in columns]
+    return lattice(region, shape[0] / scale, shape[1] / scale, _OVERLAP / scale)
 
 
 def _likeliest_first(boxes: list[Box], region: Box, seen: list[Face], prior: Prior | None) -> list[Box]:

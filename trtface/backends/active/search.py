@@ -47,7 +47,13 @@ def shrunk(image: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(image, size)
 
 
-def spans(start: float, end: float, side: float, overlap: float) -> list[float]:
+def lattice(region: Box, width: float, height: float, overlap: float) -> list[Box]:
+    """Tiles that cover a region, in reading order."""
+    columns, rows = _spans(region[0], region[2], width, overlap), _spans(region[1], region[3], height, overlap)
+    return [(x, y, min(x + width, region[2]), min(y + height, region[3])) for y in rows for x in columns]
+
+
+def _spans(start: float, end: float, side: float, overlap: float) -> list[float]:
     """Where tiles of this side begin, to cover a range."""
     count = int(np.ceil((end - start - overlap) / (side - overlap) - 0.02))
     return [start] if count <= 1 else [start + (end - start - side) * index / (count - 1) for index in range(count)]

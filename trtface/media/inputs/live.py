@@ -6,8 +6,10 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from trtface.checks import check_number
 from trtface.constants import DEFAULT_RECONNECTS, DEFAULT_TIMEOUT
 from trtface.errors import TrtfaceError, hide_passwords
 from trtface.media.frame import Frame
@@ -20,9 +22,14 @@ _PAUSE = 1.0  # seconds before connecting again
 _RECOVERED_AFTER = 10.0  # seconds of frames, after which the count of reconnections starts again
 
 
-class Patience(NamedTuple):
+@dataclass(frozen=True)
+class Patience:
     timeout: float = DEFAULT_TIMEOUT
     reconnects: int = DEFAULT_RECONNECTS
+
+    def __post_init__(self) -> None:
+        check_number("timeout", self.timeout, 0.01, 86_400)
+        check_number("reconnects", self.reconnects, 0, whole=True)
 
 
 class LiveSource(Source):
@@ -83,7 +90,7 @@ class _Reader:
             self._changed.wait_for(lambda: self._newest or self._ended, seconds)
             capture, self._newest = self._newest, None
         # Connecting and reading time out by themselves. This is for a driver that never returns.
-        timeout, reconnects = self._source.patience
+        timeout, reconnects = self._source.patience.timeout, self._source.patience.reconnects
         limit = (reconnects + 1) * (3 * timeout + _PAUSE)
         if not (capture or self._ended) and time.monotonic() - self._heard > limit:
             raise TrtfaceError(f"{self._source.name} has sent no frame for {limit:.0f} s. Check the camera.")

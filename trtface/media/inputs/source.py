@@ -10,6 +10,8 @@ from trtface.pixels import Pixels
 
 Frames = Generator[Frame, None, None]
 
+_SUPPLIED_RATE = 30  # frames a second; bare pictures have no times of their own
+
 
 class Source(ABC):
     name: str
@@ -45,9 +47,9 @@ class Supplied(Source):
 
     name, borrowed = "frames", True
 
-    def __init__(self, pictures: Iterable[images.ImageLike], rate: float = 30) -> None:
-        self._pictures, self._rate = pictures, rate
+    def __init__(self, pictures: Iterable[images.ImageLike]) -> None:
+        self._pictures = pictures
 
     def frames(self) -> Frames:
         for index, picture in enumerate(self._pictures):
-            yield Frame(images.as_pixels(picture), self, index, index / self._rate)
+            yield Frame(images.as_pixels(picture), self, index, index / _SUPPLIED_RATE)

@@ -13,7 +13,7 @@ from trtface.backends.active.paper.cascade import Integrals
 from trtface.backends.active.paper.edges import edge_integrals
 from trtface.backends.active.paper.model import SearchModel
 from trtface.backends.active.paper.poses import BAND, FIRST_SIZE, SIZES, SMALLEST
-from trtface.backends.active.search import Box, Prior, shrunk, spans
+from trtface.backends.active.search import Box, Prior, lattice, shrunk
 from trtface.detections import Detections
 from trtface.geometry.boxes import nms
 from trtface.geometry.passes import resize, scale_size, size_of
@@ -108,8 +108,7 @@ class PaperSearch:
             # A short budget gets small tiles, since a whole tile is made ready before any of it is searched.
             room = (deadline - time.perf_counter()) / max(10 * self._seconds_a_pixel, 1e-12)
             side = min(max(math.sqrt(max(room, 0)), 2 * _OVERLAP), TILE - 2) / scale
-            columns, rows = (spans(region[axis], region[2 + axis], side, _OVERLAP / scale) for axis in (0, 1))
-            tiles = [(x, y, min(x + side, region[2]), min(y + side, region[3])) for y in rows for x in columns]
+            tiles = lattice(region, side, side, _OVERLAP / scale)
             if prior:
                 tiles = [tile for tile in tiles if prior.part(tile).max(initial=0) >= 1]
                 tiles.sort(key=lambda tile: -prior.part(tile).max())
