@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import nullcontext
 
 import pytest
 
@@ -9,7 +10,9 @@ from tests.device.trees import ORIN_NANO, THERMAL, plant
 from tests.support import GROUP_FACES, NO_FACE, PORTRAIT
 from trtface.backends import cpu
 from trtface.device.board import Board
+from trtface.graph import runtimes
 from trtface.graph.runtimes import native_runtime
+from trtface.latency import reference
 from trtface.latency.timing import Subject, measure, read_photos
 
 pytest_plugins = ["pytester"]
@@ -18,20 +21,21 @@ BENCH = ("bench", "--seconds", 0.1, "--threads", 1)
 
 @pytest.fixture
 def machine(monkeypatch):
-    """A network takes 10 ms times `speed`, and post-processing takes `postprocess`."""
-    state, runtime, postprocess = {"now": 0.0, "speed": 1, "postprocess": 0.001}, native_runtime(), cpu.postprocess
-    run = runtime.__call__
+    """Each piece of work takes its seconds times `speed`."""
+    state = {"now": 0.0, "speed": 1, "network": 0.01, "postprocess": 0.001, "reference": 0.01, "chores": 0.001}
+    state["runtime"] = "Runtime 1"
 
-    def network(self, images):
-        state["now"] += 0.01 * state["speed"]
-        return run(self, images)
+    def timed(name, work=lambda: None):
+        def run(*arguments):
+            state["now"] += state[name] * state["speed"]
+            return work(*arguments)
 
-    def slowed(*arguments):
-        state["now"] += state["postprocess"] * state["speed"]
-        return postprocess(*arguments)
+        return run
 
-    monkeypatch.setattr(runtime, "__call__", network)
-    monkeypatch.setattr(cpu, "postprocess", slowed)
+    monkeypatch.setattr(native_runtime(), "__call__", timed("network", native_runtime().__call__))
+    monkeypatch.setattr(cpu, "postprocess", timed("postprocess", cpu.postprocess))
+    monkeypatch.setattr(reference, "on_cpu", lambda *_: nullcontext((timed("reference"), state["runtime"])))
+    monkeypatch.setattr(reference, "chores", timed("chores"))
     monkeypatch.setattr(time, "perf_counter", lambda: state["now"])
     return state
 
@@ -65,6 +69,25 @@ def test_the_gate_passes_fails_and_abstains(cli, machine, baseline):
     assert "the stage that grew is postprocess" in result.out
 
 
+def test_a_slower_runtime_is_no_slower_machine(cli, machine, baseline):
+    machine["runtime"] = "Runtime 2"
+    assert cli(*BENCH, "--baseline", baseline).status == 0
+    machine.update(network=0.012, reference=0.012)
+    result = cli(*BENCH, "--baseline", baseline)
+    assert (result.status, "grew is network" in result.out) == (1, True)
+    assert "runtime was Runtime 1, and is now Runtime 2" in result.err
+
+
+@pytest.mark.parametrize("runtime", dict.fromkeys([native_runtime(), runtimes.OnnxRuntime]))
+@pytest.mark.parametrize("int8", [False, True])
+def test_the_reference_runs_without_the_detectors_code(monkeypatch, runtime, int8):
+    monkeypatch.setattr(runtimes, "native_runtime", lambda: runtime)
+    monkeypatch.delattr(runtime, "__call__")
+    with reference.on_cpu((50, 70), int8, 1) as (network, library):
+        assert len(network()) == 5
+        assert library.startswith(runtime.name)
+
+
 def test_finding_nothing_fails(cli, baseline, tmp_path):
     result = cli(*BENCH, "--baseline", baseline, "--threshold", 0.99)
     assert result.status == 1
@@ -83,6 +106,8 @@ def test_an_absolute_budget(cli, machine):
         (lambda text: text[:-99], "damaged"),
         (lambda text: text.replace('"blocks_ms": [', '"blocks_ms": [1, '), "damaged"),
         (lambda text: text.replace('"p50": ', '"p50": -'), "damaged"),
+        (lambda text: text.replace('"threads": 1', '"threads": 1000000'), "damaged"),
+        (lambda text: text.replace('"network": ', '"network": -'), "damaged"),
         (lambda text: text.replace('"format": 1', '"format": 9'), "format version 9"),
         (lambda text: text.replace('"cores": ', '"cores": 1'), "another device"),
         (lambda text: text.replace('"power_mode": null', '"power_mode": "15W"'), "power mode 15W"),

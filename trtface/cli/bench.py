@@ -42,7 +42,7 @@ def run(args: Namespace) -> int:
         elif args.baseline or budgets:
             measurement, verdict = runs.guard(subject, gate, args.seconds)
         else:
-            measurement = measure(subject, args.seconds, args.threads)
+            measurement = measure(subject, args.seconds)
         measurements.append(measurement)
         if args.json:
             judged = {"verdict": verdict.outcome.name.lower(), "reason": verdict.reason} if verdict else {}

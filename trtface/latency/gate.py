@@ -9,14 +9,16 @@ import numpy as np
 
 from trtface.constants import DEFAULT_TOLERANCE
 from trtface.detections import Detections
-from trtface.errors import TrtfaceError
-from trtface.latency.measurement import Device, Measurement
+from trtface.latency.measurement import Measurement
 from trtface.measure.compare import difference
 
 ROUNDS_TO_FAIL = 3
-_QUIET_SHARE = 0.1  # noise only adds time, so a round is judged by its quietest spells
-_MOST_DRIFT = 0.35  # beyond this change in the reference, it no longer predicts the detector's
+_QUIET_SHARE = 0.25  # noise only adds time, so a round is judged by its quietest spells
+_MOST_DRIFT = 0.5  # beyond this change in the reference, it no longer predicts the detector's
 _MOST_SPREAD = 0.15
+# The share of a change in the reference by which the detector's own change may differ. Few workloads feel a
+# neighbour more than the reference does, but many feel it much less.
+_CLOSELY, _LOOSELY = 0.2, 0.7
 _FACES_CHANGED, _FACES_CHANGED_IN_A_BUDGET = 0.05, 0.25
 
 
@@ -45,8 +47,9 @@ class Speed(NamedTuple):
     spread: float  # of that ratio, between its quartiles
 
     @staticmethod
-    def of(measurement: Measurement) -> "Speed":
-        calls, references = np.array(measurement.blocks_ms), np.array(measurement.reference_ms)
+    def of(measurement: Measurement, references: np.ndarray | None = None) -> "Speed":
+        calls = np.array(measurement.blocks_ms)
+        references = np.array(measurement.reference_ms) if references is None else references
         quiet = np.argsort(calls * references)[: max(round(_QUIET_SHARE * len(calls)), 4)]
         low, ratio, high = np.quantile(calls[quiet] / references[quiet], (0.25, 0.5, 0.75)).tolist()
         return Speed(float(np.median(calls[quiet])), float(np.median(references[quiet])), ratio, (high - low) / ratio)
@@ -57,18 +60,6 @@ class Gate:
     baseline: Measurement | None = None
     budgets_ms: dict[str, float] = field(default_factory=dict)  # by percentile
     tolerance: float = DEFAULT_TOLERANCE
-
-    def require_comparable(self, device: Device, sizes: tuple[tuple[int, int], ...]) -> None:
-        if self.baseline and self.baseline.device != device:
-            raise TrtfaceError(
-                f"The baseline is from another device or power mode: {self.baseline.device}. This is {device}. "
-                "Use that one, or save a baseline here under another name."
-            )
-        if self.baseline and self.baseline.sizes != sizes:
-            raise TrtfaceError(
-                f"The baseline was timed on other photos or sizes ({self.baseline.settings.get('size')}). "
-                "Give the same ones, or save a new baseline."
-            )
 
     def changed_faces(self, measurement: Measurement) -> Verdict | None:
         """Finding nothing is fast. No repeat can change this verdict."""
@@ -106,18 +97,23 @@ class Gate:
         return Verdict(worst, "; ".join(reason for outcome, reason in verdicts if outcome == worst))
 
     def _against_baseline(self, now: Measurement, baseline: Measurement) -> Verdict:
-        speed, before = Speed.of(now), Speed.of(baseline)
+        # Another version of the runtime changes the reference network too, which leaves only the chores to go by.
+        alike = now.settings.get("runtime") == baseline.settings.get("runtime")
+        shares = {name: float(alike and (name == "network" or bool(now.device.gpu))) for name in baseline.stages_ms}
+        share = sum(shares[name] * took for name, took in baseline.stages_ms.items()) / sum(baseline.stages_ms.values())
+        speed, before = (Speed.of(each, _slowness(each, baseline, share)) for each in (now, baseline))
         raw, drift, relative = (speed[index] / before[index] - 1 for index in range(3))
         figures = (
             f"{speed.call:.3f} ms against {before.call:.3f} ({raw:+.1%}; {relative:+.1%} allowing for the machine)"
         )
         steady = abs(drift) <= _MOST_DRIFT and speed.spread <= _MOST_SPREAD
-        # A busy cache slows the detector more than the reference, so noise counts against failing alone.
-        doubt = 0.6 * abs(drift) + speed.spread / 2
-        if relative <= self.tolerance and (steady or raw <= self.tolerance):
+        doubt = abs(drift) * (_CLOSELY if alike and drift > 0 else _LOOSELY)
+        if relative <= self.tolerance and (
+            raw <= self.tolerance or (steady and relative + doubt / 2 <= self.tolerance)
+        ):
             return Verdict(Outcome.PASSED, figures)
-        if (relative - doubt > self.tolerance and raw > self.tolerance / 2) if steady else (relative > 1 + abs(drift)):
-            return Verdict(Outcome.FAILED, f"{figures}; {_grown_stage(now, baseline)}")
+        if (relative - doubt - speed.spread / 4 > self.tolerance) if steady else (relative > 1 + abs(drift)):
+            return Verdict(Outcome.FAILED, f"{figures}; {_grown_stage(now, baseline, shares)}")
         return Verdict(
             Outcome.INCONCLUSIVE,
             f"the machine is too noisy to tell: {figures}, with the reference workload at {drift:+.0%} and a spread of "
@@ -142,9 +138,18 @@ def _against_budget(now: Measurement, name: str, budget: float) -> Verdict:
     )
 
 
-def _grown_stage(now: Measurement, baseline: Measurement) -> str:
-    machine = float(np.median(now.reference_ms) / np.median(baseline.reference_ms))
-    growth = {name: took / machine - baseline.stages_ms.get(name, 0) for name, took in now.stages_ms.items()}
+def _slowness(measurement: Measurement, baseline: Measurement, network_share: float) -> np.ndarray:
+    """Of the machine in each spell, against the baseline's, for work of which this share is a network."""
+    network = np.divide(measurement.reference_ms, np.median(baseline.reference_ms))
+    chores = np.divide(measurement.chores_ms, np.median(baseline.chores_ms))
+    return np.asarray(network_share * network + (1 - network_share) * chores)
+
+
+def _grown_stage(now: Measurement, baseline: Measurement, network_shares: dict[str, float]) -> str:
+    growth = {
+        name: took / np.median(_slowness(now, baseline, network_shares.get(name, 0))) - baseline.stages_ms.get(name, 0)
+        for name, took in now.stages_ms.items()
+    }
     name = max(growth, key=lambda each: growth[each])
     return f"the stage that grew is {name}, from {baseline.stages_ms.get(name, 0):.3f} to {now.stages_ms[name]:.3f} ms"
 

@@ -11,7 +11,8 @@ from trtface.errors import TrtfaceError
 FORMAT = 1
 _SAVE_AGAIN = "Save a new one with `trtface bench --save FILE --force`."
 _LARGEST_FILE = 50_000_000
-_FEWEST_BLOCKS = 5
+FEWEST_BLOCKS = 5
+_MOST_THREADS = 4096
 
 
 @dataclass(frozen=True)
@@ -61,15 +62,31 @@ class Measurement:
     peak_memory_mb: float
     sensors: Sensors
     blocks_ms: tuple[float, ...]  # the time of a call in each of many short spells,
-    reference_ms: tuple[float, ...]  # and the reference workload's just after
+    reference_ms: tuple[float, ...]  # the reference network's just after,
+    chores_ms: tuple[float, ...]  # and that of the reference's Python
 
     def __post_init__(self) -> None:
-        if len(self.blocks_ms) != len(self.reference_ms) or len(self.blocks_ms) < _FEWEST_BLOCKS:
+        if not FEWEST_BLOCKS <= len(self.blocks_ms) == len(self.reference_ms) == len(self.chores_ms):
             raise ValueError("its samples are missing")
-        if min(*self.blocks_ms, *self.reference_ms, *self.latency_ms.values(), self.calls, self.threads or 1) <= 0:
+        times = (*self.blocks_ms, *self.reference_ms, *self.chores_ms, *self.latency_ms.values())
+        if min(*times, sum(self.stages_ms.values()), self.calls, self.threads or 1) <= 0:
             raise ValueError("a time or a count is not positive")
+        if min(self.stages_ms.values()) < 0 or (self.threads or 1) > _MOST_THREADS:
+            raise ValueError("a stage's time or the count of threads is impossible")
         if not min(self.blocks_ms) / 10 < self.latency_ms.get("p50", 0) < 10 * max(self.blocks_ms):
             raise ValueError("its median does not match its samples")
+
+    def require_comparable(self, device: Device, sizes: tuple[tuple[int, int], ...]) -> None:
+        if self.device != device:
+            raise TrtfaceError(
+                f"The baseline is from another device or power mode: {self.device}. This is {device}. "
+                "Use that one, or save a baseline here under another name."
+            )
+        if self.sizes != sizes:
+            raise TrtfaceError(
+                f"The baseline was timed on other photos or sizes ({self.settings.get('size')}). "
+                "Give the same ones, or save a new baseline."
+            )
 
     def dumps(self) -> str:
         return records.dumps(self, FORMAT, indent=None)

@@ -9,16 +9,13 @@ from trtface.latency.gate import Gate, Outcome, Speed, Verdict, is_steady
 from trtface.latency.measurement import Measurement
 from trtface.latency.timing import Subject, measure
 
-_MOST_ROUNDS, _BASELINE_ROUNDS = 6, 4
+_MOST_ROUNDS, _BASELINE_ROUNDS = 6, 6
 
 
 def guard(subject: Subject, gate: Gate, seconds: float) -> tuple[Measurement, Verdict]:
-    with subject.open() as detector:
-        gate.require_comparable(subject.device(detector), subject.sizes)
-    threads = gate.baseline.threads if gate.baseline else subject.keywords.get("threads")
     rounds: list[Measurement] = []
     while True:
-        rounds.append(measure(subject, seconds, threads))
+        rounds.append(measure(subject, seconds, gate.baseline))
         if (verdict := gate.judge(rounds)).outcome != Outcome.INCONCLUSIVE or len(rounds) == _MOST_ROUNDS:
             break
     before, now = gate.baseline.settings if gate.baseline else rounds[-1].settings, rounds[-1].settings
@@ -30,15 +27,15 @@ def guard(subject: Subject, gate: Gate, seconds: float) -> tuple[Measurement, Ve
 
 
 def record(subject: Subject, path: Path, seconds: float) -> tuple[Measurement, Verdict]:
-    """Save a typical one of the quietest rounds, so that no lucky or unlucky one is judged against."""
-    rounds = [measure(subject, seconds, subject.keywords.get("threads")) for _ in range(_BASELINE_ROUNDS)]
+    """Save the quietest round, since a slower machine is allowed for more surely than a faster one."""
+    rounds = [measure(subject, seconds) for _ in range(_BASELINE_ROUNDS)]
     if not any(rounds[0].faces):
         raise TrtfaceError("No face was found, so a baseline could not tell when faces are lost. Use other photos.")
-    if not (steady := sorted(filter(is_steady, rounds), key=lambda each: Speed.of(each).reference)[:3]):
+    if not (steady := list(filter(is_steady, rounds))):
         return rounds[-1], Verdict(Outcome.INCONCLUSIVE, "the machine is too noisy or hot, so no baseline was saved")
-    typical = sorted(steady, key=lambda each: Speed.of(each).ratio)[len(steady) // 2]
-    typical.save(path)
-    return typical, Verdict(Outcome.PASSED, f"saved {path}")
+    quietest = min(steady, key=lambda each: Speed.of(each).reference)
+    quietest.save(path)
+    return quietest, Verdict(Outcome.PASSED, f"saved {path}")
 
 
 def check_replaceable(path: Path, asked: bool) -> None:

@@ -21,13 +21,12 @@ from trtface.device.board import Board
 from trtface.engine.gpu import Gpu
 from trtface.geometry.passes import Pass, Size, resize, scale_size, size_of
 from trtface.latency import reference
-from trtface.latency.measurement import Device, Measurement, Sensors
+from trtface.latency.measurement import FEWEST_BLOCKS, Device, Measurement, Sensors
 from trtface.media.sampling import sample
 
 _MOST_PHOTOS = 16
-_WARM_UP_SECONDS = 0.3
-_BLOCK_SECONDS = 0.02
-_FEWEST_BLOCKS = 5
+_WARM_UP_SECONDS = 0.2
+_BLOCK_SECONDS = 0.01
 _SENSORS_EVERY = 0.25  # seconds
 
 
@@ -60,8 +59,11 @@ def read_photos(sources: Sequence[Path], size: Size | None) -> list[np.ndarray]:
     return [_letterboxed(photo, size) for photo in photos] if size else photos
 
 
-def measure(subject: Subject, seconds: float, reference_threads: int | None) -> Measurement:
-    """One round, on a detector of its own, since where its memory happens to lie moves its time a little."""
+def measure(subject: Subject, seconds: float, baseline: Measurement | None = None) -> Measurement:
+    """One round, on a detector of its own, since where its memory happens to lie moves its time a little.
+
+    The reference is the baseline's, so that a slower setting cannot pass for a slower machine.
+    """
     batch, photos = subject.keywords.get("batch", 1), subject.photos
     inputs: list[Any] = [[photos[(at + step) % len(photos)] for step in range(batch)] for at in range(len(photos))]
     with subject.open() as detector:
@@ -70,24 +72,30 @@ def measure(subject: Subject, seconds: float, reference_threads: int | None) -> 
         calls = [partial(detector, each if batch > 1 else each[0]) for each in inputs]
         found = [detector(photo) for photo in photos]
         device = subject.device(detector)
-        workload = (
-            reference.on_gpu(subject.keywords.get("device", 0)) if device.gpu else reference.on_cpu(reference_threads)
-        )
-        with workload as fixed:
-            _spell([*calls, fixed], _WARM_UP_SECONDS)
+        if baseline:
+            baseline.require_comparable(device, subject.sizes)
+        threads = baseline.threads if baseline else subject.keywords.get("threads")
+        int8 = (baseline.settings.get("precision") if baseline else detector.precision) == "int8"
+        with (
+            reference.on_gpu(subject.keywords.get("device", 0))
+            if device.gpu
+            else reference.on_cpu(subject.sizes[0], int8, threads)
+        ) as (network, library):
+            fixed = [network, reference.chores]
+            _spell([*calls, *fixed], _WARM_UP_SECONDS)
             samples, references, stages = [], [], []
             blocks: list[float] = []
             readings: list[Sensors] = []
             began = time.perf_counter()
-            while (elapsed := time.perf_counter() - began) < seconds or len(blocks) < _FEWEST_BLOCKS:
+            while (elapsed := time.perf_counter() - began) < seconds or len(blocks) < FEWEST_BLOCKS:
                 calls[-1]()  # back into the caches
                 samples.append(spell := _spell(calls, _BLOCK_SECONDS))
                 blocks.append(np.median(spell, axis=0).mean())
                 if elapsed >= _SENSORS_EVERY * len(readings):
                     readings.append(_read_sensors(subject.board))
                 stages.append(_stages(detector, calls[len(blocks) % len(calls)]))
-                references.append(np.median(_spell([fixed], _BLOCK_SECONDS / 2, least=3)))
-        settings = {"backend": detector.backend, "precision": detector.precision}
+                references.append(np.median(_spell(fixed, _BLOCK_SECONDS, least=3)[1:], axis=0))
+        settings = {"backend": detector.backend, "precision": detector.precision, "runtime": library}
 
     times = np.concatenate(samples).ravel()
     settings |= {
@@ -98,7 +106,7 @@ def measure(subject: Subject, seconds: float, reference_threads: int | None) -> 
     return Measurement(
         device=device,
         settings={name: str(value) for name, value in subject.keywords.items() if value not in _unset(name)} | settings,
-        threads=reference_threads,
+        threads=threads,
         sizes=subject.sizes,
         faces=tuple(
             tuple(map(tuple, np.column_stack([each.boxes, each.scores]).astype(float).round(2).tolist()))
@@ -113,7 +121,8 @@ def measure(subject: Subject, seconds: float, reference_threads: int | None) -> 
         ),
         sensors=_summary(readings, float(times.mean()) / batch),
         blocks_ms=tuple(map(_rounded, blocks)),
-        reference_ms=tuple(map(_rounded, references)),
+        reference_ms=tuple(_rounded(each) for each, _ in references),
+        chores_ms=tuple(_rounded(each) for _, each in references),
     )
 
 

@@ -59,7 +59,8 @@ def process(
         patience=Patience(timeout, reconnects),
         protected=model_files(*map(keywords.get, PATH_KEYWORDS)),
     )
-    with Detector(**keywords | {"threshold": job.threshold(keywords.get("threshold"))}) as detector:
+    keywords["threshold"] = job.threshold(keywords.get("threshold"))
+    with Detector(**keywords) as detector:
         report = job.run(detector, on_frame)
     if len(report.errors) > 1:
         raise TrtfaceError(f"{len(report.errors)} sources failed, and the rest are done. The first: {report.errors[0]}")
