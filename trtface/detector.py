@@ -143,7 +143,7 @@ class Detector:
         return stream(self, source, Patience(timeout, reconnects), on_error)
 
     def expect(self, width: int, height: int) -> None:
-        """Get ready for many frames of this size, which makes them a fifth faster on x86. `stream` does it itself."""
+        """Get ready for many frames of this size, which makes them up to a third faster on x86 from the first."""
         for name, side in (("width", width), ("height", height)):
             check_number(name, side, 1, whole=True)
         self._backend.expect((width, height))

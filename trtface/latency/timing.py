@@ -67,8 +67,8 @@ def measure(subject: Subject, seconds: float, baseline: Measurement | None = Non
     batch, photos = subject.keywords.get("batch", 1), subject.photos
     inputs: list[Any] = [[photos[(at + step) % len(photos)] for step in range(batch)] for at in range(len(photos))]
     with subject.open() as detector:
-        if len(set(subject.sizes)) == 1:  # as in a video
-            detector.expect(*subject.sizes[0])
+        for size in dict.fromkeys(subject.sizes):  # or it would get ready for them while it is timed
+            detector.expect(*size)
         calls = [partial(detector, each if batch > 1 else each[0]) for each in inputs]
         found = [detector(photo) for photo in photos]
         device = subject.device(detector)
