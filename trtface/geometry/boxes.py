@@ -11,7 +11,7 @@ def sides(boxes: np.ndarray) -> np.ndarray:
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The matrix of overlaps (len(a), len(b))."""
-    shared, union = _shared_and_union(a, b)
+    shared, union = _shared_and_union(_columns(a)[:, :, None], _columns(b)[:, None])
     return shared / np.maximum(union, 1e-12)
 
 
@@ -22,22 +22,22 @@ def grown(boxes: np.ndarray, margin: float = 1) -> np.ndarray:
 
 def nms(boxes: np.ndarray, threshold: float, limit: int) -> np.ndarray:
     """Greedy suppression of boxes that come best first. Gives the indices of at most `limit`."""
-    kept: list[int] = []
+    columns, kept, count = _columns(boxes), np.empty(min(limit, len(boxes)), np.intp), 0
     for start in range(0, len(boxes), _BLOCK):
-        block, numbers = boxes[start : start + _BLOCK], np.arange(start, min(start + _BLOCK, len(boxes)))
-        if kept:
-            free = ~_overlaps(boxes[kept], block, threshold).any(axis=0)
-            block, numbers = block[free], numbers[free]
+        block, numbers = columns[:, start : start + _BLOCK], np.arange(start, min(start + _BLOCK, len(boxes)))
+        if count:
+            numbers = numbers[_unsuppressed(block, columns.take(kept[:count], axis=1), threshold)]
+            block = columns.take(numbers, axis=1)
         # Rows as Python integers: the greedy walk then costs no NumPy call a box.
-        rows = np.packbits(_overlaps(block, block, threshold), axis=1, bitorder="little").tobytes()
-        waiting, width = (1 << len(block)) - 1, (len(block) + 7) // 8
-        while waiting and len(kept) < limit:
+        rows = np.packbits(_overlaps(block[:, :, None], block[:, None], threshold), axis=1, bitorder="little").tobytes()
+        waiting, width = (1 << len(numbers)) - 1, (len(numbers) + 7) // 8
+        while waiting and count < limit:
             best = (waiting & -waiting).bit_length() - 1
-            kept.append(numbers[best])
+            kept[count], count = numbers[best], count + 1
             waiting &= (waiting - 1) & ~int.from_bytes(rows[best * width : (best + 1) * width], "little")
-        if len(kept) == limit:
+        if count == limit:
             break
-    return np.array(kept, np.intp)
+    return kept[:count]
 
 
 def vote(boxes: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
@@ -57,13 +57,27 @@ def vote(boxes: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[np.nd
     return np.array(voted, np.float32).reshape(-1, 4), scores[leaders]
 
 
+def _columns(boxes: np.ndarray) -> np.ndarray:
+    """A row for each coordinate, which is what the helpers below take."""
+    return np.ascontiguousarray(boxes.T)
+
+
+def _unsuppressed(block: np.ndarray, kept: np.ndarray, threshold: float) -> np.ndarray:
+    """In a crowd few pairs touch, and finding those is far quicker than measuring all."""
+    touching = (block[0, :, None] < kept[2]) & (block[2, :, None] > kept[0])
+    touching &= (block[1, :, None] < kept[3]) & (block[3, :, None] > kept[1])
+    own, other = np.divmod(touching.ravel().nonzero()[0], kept.shape[1])
+    free = np.ones(block.shape[1], bool)
+    free[own[_overlaps(block.take(own, axis=1), kept.take(other, axis=1), threshold)]] = False
+    return free
+
+
 def _overlaps(a: np.ndarray, b: np.ndarray, threshold: float) -> np.ndarray:
     shared, union = _shared_and_union(a, b)
     return shared > threshold * union
 
 
-def _shared_and_union(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    first, second = np.ascontiguousarray(a.T)[:, :, None], np.ascontiguousarray(b.T)[:, None]
+def _shared_and_union(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     common = np.minimum(first[2:], second[2:])
     common -= np.maximum(first[:2], second[:2])
     np.maximum(common, 0, out=common)
