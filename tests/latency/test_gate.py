@@ -74,6 +74,8 @@ def test_no_slow_machine_and_no_bursts_of_noise_fail_unchanged_code(speed, share
     assert GATE.judge(rounds).outcome != Outcome.FAILED
 
 
-@pytest.mark.parametrize("faces", [(), BASELINE.faces[0][:2], (*BASELINE.faces[0], (1, 1, 20, 20, 0.9), (1, 31, 20, 50, 0.9))])
+@pytest.mark.parametrize(
+    "faces", [(), BASELINE.faces[0][:2], (*BASELINE.faces[0], (1, 1, 20, 20, 0.9), (1, 31, 20, 50, 0.9))]
+)
 def test_other_faces_fail_at_once(faces):
     assert GATE.judge([replace(BASELINE, faces=(faces,))]).outcome == Outcome.FAILED
