@@ -74,7 +74,8 @@ def measure(subject: Subject, seconds: float, baseline: Measurement | None = Non
         device = subject.device(detector)
         if baseline:
             baseline.require_comparable(device, subject.sizes)
-        threads = baseline.threads if baseline else subject.keywords.get("threads")
+        own_threads = 1 if detector.backend == "active" else subject.keywords.get("threads")
+        threads = baseline.threads if baseline else own_threads
         int8 = (baseline.settings.get("precision") if baseline else detector.precision) == "int8"
         with (
             reference.on_gpu(subject.keywords.get("device", 0))
