@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from tests.support import PORTRAIT
 from trtface.labels.photo import LabelledPhoto
 from trtface.training import mosaics, paper_crops
 from trtface.training.window import Window
@@ -24,3 +25,12 @@ def test_boxes_stay_on_their_faces(sampler, tmp_path, monkeypatch):
         checked += sum(abs(blobs - box).max(axis=1).min() < 1.5 for box in sample.boxes[~sample.ignored])
         assert len(sample.boxes) >= len(blobs) - 2
     assert checked >= (40 if sampler is mosaics.Mosaics else 6)
+
+
+def test_mosaics_come_in_shapes_with_odd_coarse_maps():
+    photo = LabelledPhoto.of(PORTRAIT.name, PORTRAIT.parent, np.array([180, 60, 90, 115]), np.array([False]))
+    sampler = mosaics.Mosaics(Window([photo], 0, 8), mosaics.USUAL_SIDE)
+    shapes = np.array([sampler(0, 1, np.random.default_rng(seed))[0].image.shape[:2] for seed in range(12)])
+    assert (shapes % 32 == 0).all()
+    assert (shapes % 64 != 0).any(axis=0).all()
+    assert len(np.unique(shapes, axis=0)) > 3

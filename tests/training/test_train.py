@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 
 from tests.support import PORTRAIT, PORTRAIT_FACE, assert_finds, python
 from trtface import Detector
+from trtface.constants import BUNDLED_WEIGHTS
 from trtface.networks.checkpoint import Checkpoint
 from trtface.networks.published import VGG_INDICES
 from trtface.networks.vgg16 import VGG16
@@ -97,3 +99,22 @@ def test_the_imagenet_start_sees_what_the_classifier_saw(tmp_path):
     module = NetworkModule(VGG16, imagenet_start(tmp_path / "vgg.safetensors").weights)
     ours = module.conv1_1(bgr - torch.tensor(VGG16.layers[0].mean)[:, None, None], None)
     np.testing.assert_allclose(ours.detach(), theirs.relu(), atol=0.2)
+
+
+def changed(before, after):
+    return {name for name, value in before.weights.items() if not np.array_equal(value, after.weights[name])}
+
+
+def test_fine_tuning_keeps_the_norms_statistics(cli, labels, tmp_path):
+    assert cli("train", labels, *SMALL, "--from", "slim", "--steps", 2, "-o", tmp_path / "m.safetensors").status == 0
+    names = changed(Checkpoint.load(BUNDLED_WEIGHTS), Checkpoint.load(tmp_path / "m.safetensors"))
+    assert "down2.weight" in names
+    assert not any(name.endswith((".mean", ".variance")) for name in names)
+
+
+def test_going_on_from_the_bundled_weights_leaves_the_stem_and_the_norms(cli, labels, tmp_path):
+    start, output = Checkpoint.load(BUNDLED_WEIGHTS), shutil.copy(BUNDLED_WEIGHTS, tmp_path)
+    assert cli("train", labels, *SMALL, "--resume", "--steps", start.step + 2, "-o", output).status == 0
+    names = changed(start, Checkpoint.load(Path(output)))
+    assert "down8.weight" in names
+    assert not any(name.startswith(("down2.", "down4.")) or name.endswith(".mean") for name in names)

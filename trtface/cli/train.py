@@ -44,7 +44,11 @@ def run(args: Namespace) -> None:
     log.info(f"Training {start.network.name} on {len(photos)} photos by the {name} recipe, from step {start.step}")
     try:
         end = train(
-            photos, start, recipe, Run(steps, args.minutes or math.inf, rate, args.seed, args.threads), args.output
+            photos,
+            start,
+            recipe,
+            Run(steps, args.minutes or math.inf, rate, args.seed, args.threads, fine_tuning),
+            args.output,
         )
     except KeyboardInterrupt:
         if args.output.exists():

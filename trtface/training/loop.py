@@ -36,6 +36,7 @@ class Run:
     rate: float = 1.0  # times the recipe's learning rate
     seed: int = 0
     threads: int | None = None
+    fine_tuning: bool = False  # batch norm then keeps the statistics that the weights were fitted to
 
     def share_done(self, step: int, seconds: float) -> float:
         return max(step / self.steps, seconds / (60 * self.minutes))
@@ -66,7 +67,7 @@ def train(photos: list[LabelledPhoto], start: Checkpoint, recipe: Recipe, run: R
         average, shared, optimisers = copy.deepcopy(module), team.share(module), recipe.optimisers(module)
         peaks = [(group, group["lr"] * run.rate) for optimiser in optimisers for group in optimiser.param_groups]
         batches = Feed(photos, recipe, team, start.step, run.seed).batches()
-        done, mean_loss = 0, 0.0
+        done, mean_loss, settled = 0, 0.0, False
 
         def save() -> Checkpoint:
             checkpoint = Checkpoint(start.network, average.weights(), start.step + done, seen)
@@ -80,8 +81,12 @@ def train(photos: list[LabelledPhoto], start: Checkpoint, recipe: Recipe, run: R
                 # The optimiser's state is not saved, so a resumed run warms up too.
                 for group, peak in peaks:
                     group["lr"] = peak * min((done + 1) / _WARM_UP_STEPS, recipe.schedule(share))
+                if not settled and (settled := start.step + done >= recipe.settled_from):
+                    module.freeze_stem()
+                    del shared  # or it would wait for the stem's gradients
+                    shared = team.share(module)
                 # A few images' statistics differ from the whole set's, so the end is trained as it will run.
-                shared.train(share < _FREEZE_NORMS_FROM)
+                shared.train(share < _FREEZE_NORMS_FROM and not settled and not run.fine_tuning)
                 batch = next(batches).to(team.device)
                 with torch.autocast(team.device.type, torch.bfloat16, enabled=team.fast_bfloat16):
                     maps = shared(batch.images)

@@ -93,5 +93,10 @@ class NetworkModule(nn.Module):
             tensors[layer.name] = x
         return [tensors[level.name] for level in self.network.levels]
 
+    def freeze_stem(self) -> None:
+        """The first two layers learn early, and their wide maps are a fifth of a step's time."""
+        for layer in list(self.children())[:2]:
+            layer.requires_grad_(False)
+
     def weights(self) -> dict[str, np.ndarray]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}

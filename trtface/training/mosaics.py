@@ -12,9 +12,14 @@ from trtface.training.batch import Sample
 from trtface.training.window import Pyramid, Window
 
 # Tiles along a side, the share of such mosaics, and the sizes that a tile's chosen face is scaled to
-# in a mosaic of 512 pixels.
-_LAYOUTS = ((1, 0.15, (140, 500)), (2, 0.35, (24, 210)), (3, 0.35, (9, 100)), (4, 0.15, (7, 56)))
-_USUAL_SCALE = 0.7
+# in a mosaic of USUAL_SIDE pixels.
+_LAYOUTS = ((1, 0.14, (50, 600)), (2, 0.3, (24, 280)), (3, 0.3, (12, 130)), (4, 0.26, (9, 70)))
+USUAL_SIDE = 736
+# A batch's width and height, in sides. On one square, a coarse level learns its place in the map and not the face,
+# and never meets the padding that an odd number of cells brings.
+_SHAPES = ((1, 0.96), (1.17, 0.83), (0.87, 1.13), (1.26, 0.78), (1.04, 0.91), (0.91, 1.09))
+_USUAL_SCALE = 0.85
+_BACKGROUND_SHARE = 0.17  # of tiles, which show any place in any photo
 _SMALLEST_FACE = 4.5
 _LEAST_VISIBLE = 0.45
 
@@ -35,15 +40,18 @@ class Mosaics:
         faces = np.flatnonzero(np.isin(self._owners, photos))
         if len(faces) == 0:
             faces = np.arange(len(self._owners))
-        return [self._mosaic(photos, faces, rng) for _ in range(count)]
+        width, height = (max(round(self._side * part / 32), 1) * 32 for part in _SHAPES[rng.integers(len(_SHAPES))])
+        return [self._mosaic(photos, faces, width, height, rng) for _ in range(count)]
 
-    def _mosaic(self, photos: np.ndarray, faces: np.ndarray, rng: np.random.Generator) -> Sample:
+    def _mosaic(
+        self, photos: np.ndarray, faces: np.ndarray, width: int, height: int, rng: np.random.Generator
+    ) -> Sample:
         tiles, _, sizes = _LAYOUTS[rng.choice(len(_LAYOUTS), p=[share for _, share, _ in _LAYOUTS])]
-        image = np.empty((self._side, self._side, 3), np.uint8)
+        image = np.empty((height, width, 3), np.uint8)
         boxes, ignored = [], []
-        for top, bottom in _cuts(self._side, tiles, rng):
-            for left, right in _cuts(self._side, tiles, rng):
-                side = float(np.exp(rng.uniform(*np.log(sizes)))) * self._side / 512
+        for top, bottom in _cuts(height, tiles, rng):
+            for left, right in _cuts(width, tiles, rng):
+                side = float(np.exp(rng.uniform(*np.log(sizes)))) * self._side / USUAL_SIDE
                 pyramid, centre, scale = self._choose(photos, faces, side, rng)
                 tile = _crop(pyramid, centre, scale, side, np.array([right - left, bottom - top]), rng)
                 image[top:bottom, left:right] = tile.image
@@ -55,9 +63,9 @@ class Mosaics:
         self, photos: np.ndarray, faces: np.ndarray, side: float, rng: np.random.Generator
     ) -> tuple[Pyramid, np.ndarray, float]:
         """A photo, the point to show and the scale: mostly a face that is near `side` already."""
-        if rng.random() < 0.08:
+        if rng.random() < _BACKGROUND_SHARE:
             pyramid = self._window.pyramid(rng.choice(photos))
-            return pyramid, rng.random(2) * pyramid.size, float(np.exp(rng.uniform(-1, 0.7)))
+            return pyramid, rng.random(2) * pyramid.size, float(np.exp(rng.uniform(-0.7, 0.8)))
         stretch = np.log(side / (self._sides[faces] * _USUAL_SCALE))
         weights = self._shares[faces] * np.exp(-0.5 * (stretch / 0.6) ** 2) + 1e-30
         face = rng.choice(faces, p=weights / weights.sum())

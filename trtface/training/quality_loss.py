@@ -3,20 +3,25 @@
 A score is trained towards the IoU of its own box, so NMS keeps the best-placed box.
 """
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from trtface.geometry.anchors import SIZE_VARIANCE
 from trtface.training.batch import Batch
 from trtface.training.predictions import Predictions, iou
 
 _NEARBY = 4  # a face's candidates: 4 x 4 anchors on each of the two levels nearest its size
 _MOST_POSITIVES = 8
 _BOX_WEIGHT = 2.0
+_SIZE_PRIOR, _NEUTRAL_FACE, _LARGE_FACE = 0.4, 24, 64
 _USUAL_POSITIVES_AN_IMAGE = 40
 
 
 def quality_loss(predictions: Predictions, batch: Batch) -> Tensor:
+    predictions = replace(predictions, logits=predictions.logits - _size_prior(predictions))
     candidates = _nearby_anchors(batch.boxes, predictions.grids)
     faces, anchors, quality = _assign(predictions, batch, candidates)
     images = batch.owners[faces]
@@ -34,6 +39,13 @@ def quality_loss(predictions: Predictions, batch: Batch) -> Tensor:
     # Halfway to a constant, so that a face in a crowd does not count for less than one alone.
     positives = (len(faces) + _USUAL_POSITIVES_AN_IMAGE * len(batch.images)) / 2
     return (2 * score_loss + _BOX_WEIGHT * box_loss) / positives
+
+
+def _size_prior(predictions: Predictions) -> Tensor:
+    """What a logit learns to add for its box's height. Most false alarms are tiny, and large faces matter more."""
+    sides = predictions.anchors[:, 2]
+    growth = SIZE_VARIANCE * predictions.offsets[..., 3] * (sides < _LARGE_FACE)
+    return _SIZE_PRIOR * ((sides.clamp(max=_LARGE_FACE) / _NEUTRAL_FACE).log() + growth)
 
 
 def _nearby_anchors(boxes: Tensor, grids: Tensor) -> Tensor:

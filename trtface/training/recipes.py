@@ -1,5 +1,6 @@
 """The two ways to train: what each is fed, its loss, its optimiser and its schedule."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from torch.optim import Optimizer
 from trtface.networks.layers import Conv
 from trtface.training.batch import Batch, Sample
 from trtface.training.module import NetworkModule
-from trtface.training.mosaics import Mosaics
+from trtface.training.mosaics import USUAL_SIDE, Mosaics
 from trtface.training.muon import Muon
 from trtface.training.paper_crops import PaperCrops
 from trtface.training.paper_loss import paper_loss
@@ -31,6 +32,7 @@ class Recipe:
     side: int
     batch: int
     steps: int
+    settled_from: float = math.inf  # the step from which batch norm and the stem stay as they are
 
 
 def _muon_and_adam(module: NetworkModule) -> list[Optimizer]:
@@ -47,9 +49,10 @@ FAST = Recipe(
     quality_loss,
     _muon_and_adam,
     schedule=lambda progress: min(1, (1 - progress) / 0.7),
-    side=512,
-    batch=4,
-    steps=52_000,
+    side=USUAL_SIDE,
+    batch=2,
+    steps=95_000,
+    settled_from=52_000,
 )
 PAPER = Recipe(
     PaperCrops,
