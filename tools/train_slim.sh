@@ -4,7 +4,7 @@
 set -euo pipefail
 pool=$(realpath "$1")
 run=build/slim.safetensors
-trtface train "$pool" --resume --seed 0 --output "$run"
+trtface train "$pool" --resume --batch 4 --seed 0 --output "$run"
 
 ln -sfn "$pool/images" calib/wider
 trtface calibrate calib/default.txt --model "$run" --output build/slim.calibration.json

@@ -1,4 +1,4 @@
-"""The default network: S3FD's detection layers on a backbone of 0.86 GMAC a VGA frame.
+"""The default network: S3FD's detection layers on a backbone of 0.94 GMAC a VGA frame.
 
 Time goes to wide, thin maps, so the stem goes straight down to stride 8, and the stride-4 anchors are
 predicted from that map, four to a cell. Widths are multiples of 16, for INT8 tensor cores.

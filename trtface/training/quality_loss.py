@@ -16,7 +16,7 @@ from trtface.training.predictions import Predictions, iou
 _NEARBY = 4  # a face's candidates: 4 x 4 anchors on each of the two levels nearest its size
 _MOST_POSITIVES = 8
 _BOX_WEIGHT = 2.0
-_SIZE_PRIOR, _NEUTRAL_FACE, _LARGE_FACE = 0.4, 24, 64
+_SIZE_PRIOR, _NEUTRAL_FACE, _LARGE_FACE = 0.3, 24, 64
 _USUAL_POSITIVES_AN_IMAGE = 40
 
 

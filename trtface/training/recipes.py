@@ -51,7 +51,7 @@ FAST = Recipe(
     schedule=lambda progress: min(1, (1 - progress) / 0.7),
     side=USUAL_SIDE,
     batch=2,
-    steps=95_000,
+    steps=91_000,
     settled_from=52_000,
 )
 PAPER = Recipe(
