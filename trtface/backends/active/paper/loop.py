@@ -13,7 +13,7 @@ from trtface.backends.active.paper.cascade import Integrals, ScaledCascade, ask,
 from trtface.backends.active.paper.compiled import compiled
 from trtface.backends.active.paper.edges import bin_of, proportion
 from trtface.backends.active.paper.model import Tables
-from trtface.backends.active.paper.poses import FAMILIES, FIRST_SIZE, INTERVALS, LEAF_LEVEL, LEVELS, SMALLEST
+from trtface.backends.active.paper.poses import FAMILIES, FIRST_SIZE, INTERVALS, LEAF_LEVEL, LEVELS, SIZE_STEP, SMALLEST
 
 FACES_A_PIXEL = 1e-4  # the paper's rate
 SURE_VOTES = 9  # of `confirm`'s 27, for a face to be taken out of the search
@@ -128,10 +128,9 @@ def _climb(tree: Tree, cascade: ScaledCascade, image: Integrals, x: int, y: int,
     if passed == stages and tree.counts[FACES] < len(tree.faces):
         face = tree.faces[tree.counts[FACES]]
         tree.counts[CALLS] += confirm(cascade, image, x, y, size, face)
-        if (
-            face[3] >= _VOTES_TO_CENTRE
-        ):  # the climb ends at the rim of the poses that pass, so count again in the middle
-            size = round(np.log(face[2] / SMALLEST) / np.log(1.1))
+        # The climb ends at the rim of the poses that pass, so count again in the middle.
+        if face[3] >= _VOTES_TO_CENTRE:
+            size = round(np.log(face[2] / SMALLEST) / np.log(SIZE_STEP))
             tree.counts[CALLS] += confirm(cascade, image, round(face[0]), round(face[1]), size, face)
         tree.counts[FACES] += face[3] > 0
 

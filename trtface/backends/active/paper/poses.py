@@ -3,8 +3,9 @@
 import numpy as np
 
 SMALLEST = 20
-SIZES = np.rint(SMALLEST * 1.1 ** np.arange(13))  # the paper's 13, a tenth apart
-BAND = 1.1**13  # where the next band starts, in this one's smallest faces
+SIZE_STEP = 1.1
+SIZES = np.rint(SMALLEST * SIZE_STEP ** np.arange(13))  # the paper's 13, a tenth apart
+BAND = SIZE_STEP**13  # where the next band starts, in this one's smallest faces
 INTERVALS = 4
 FIRST_SIZE = np.array([0, 5, 8, 10, 13])  # of each interval: from 1, 1.5, 2 and 2.5 times the smallest
 
