@@ -29,7 +29,7 @@ def scaled(measurement, calls, reference=1):
 
 
 def test_unchanged_code_passes_in_one_round():
-    assert {GATE.judge([each]).outcome for each in ROUNDS["idle"]} == {Outcome.PASSED}
+    assert [GATE.judge([each]).outcome for each in ROUNDS["idle"]] == [Outcome.PASSED] * 4
 
 
 def test_a_busy_core_is_inconclusive():
