@@ -1,7 +1,8 @@
 // What the plugin does, apart from the two interfaces through which TensorRT asks for it.
 //
-// Inputs: S3FD's output maps, float32 (batch, channels, rows, columns), one for each level.
-// Outputs: boxes float32 (batch, max_faces, 4), scores float32 (batch, max_faces), counts int32 (batch).
+// Inputs: the model's output maps, float32 (batch, channels, rows, columns), one for each level.
+// Outputs: boxes float32 (batch, max_faces, 4), scores float32 (batch, max_faces), counts int32 (batch), and if the
+// model has them, landmarks float32 (batch, max_faces, 5, 2).
 
 #include <NvInferRuntime.h>
 
@@ -15,18 +16,18 @@ namespace trtface {
 using namespace nvinfer1;
 
 constexpr const char* kName = "TrtfacePostprocess";
-constexpr const char* kVersion = "1";
-constexpr int kOutputs = 3;
+constexpr const char* kVersion = "2";
+enum Output { kBoxes, kScores, kCounts, kPoints };
 constexpr int kCollectThreads = 256;
 
 // The ONNX node's attributes; see trtface/graph/plugin.py. A level that is not in use is all zeros.
 struct Settings {
   int levels[kMaxLevels][4];  // stride, anchor size, backgrounds, split
   float min_logit, iou, margin;
-  int max_candidates, max_faces;
+  int max_candidates, max_faces, decoding;
 };
 
-using Fields = std::array<PluginField, 6>;
+using Fields = std::array<PluginField, 7>;
 
 inline Fields fields_of(const Settings& settings) {
   return {{{"levels", settings.levels, PluginFieldType::kINT32, 4 * kMaxLevels},
@@ -34,7 +35,8 @@ inline Fields fields_of(const Settings& settings) {
            {"iou", &settings.iou, PluginFieldType::kFLOAT32, 1},
            {"margin", &settings.margin, PluginFieldType::kFLOAT32, 1},
            {"max_candidates", &settings.max_candidates, PluginFieldType::kINT32, 1},
-           {"max_faces", &settings.max_faces, PluginFieldType::kINT32, 1}}};
+           {"max_faces", &settings.max_faces, PluginFieldType::kINT32, 1},
+           {"decoding", &settings.decoding, PluginFieldType::kINT32, 1}}};
 }
 
 // False unless every field is there, with its type and length.
@@ -56,7 +58,9 @@ inline const PluginFieldCollection* field_names() {
   return &names;
 }
 
-inline DataType output_type(int index) { return index == 2 ? DataType::kINT32 : DataType::kFLOAT; }
+inline int output_count(const Settings& settings) { return settings.decoding & kHasLandmarks ? 4 : 3; }
+
+inline DataType output_type(int index) { return index == kCounts ? DataType::kINT32 : DataType::kFLOAT; }
 
 inline bool supports(const PluginTensorDesc& tensor, int position, int inputs) {
   return inputs <= kMaxLevels && tensor.format == TensorFormat::kLINEAR &&
@@ -65,10 +69,11 @@ inline bool supports(const PluginTensorDesc& tensor, int position, int inputs) {
 
 inline DimsExprs output_shape(const Settings& settings, int index, const DimsExprs& map, IExprBuilder& builder) {
   DimsExprs shape{};
-  shape.nbDims = kOutputs - index;
+  shape.nbDims = index == kPoints ? 4 : 3 - index;
   shape.d[0] = map.d[0];
   shape.d[1] = builder.constant(settings.max_faces);
-  shape.d[2] = builder.constant(4);
+  shape.d[2] = builder.constant(index == kPoints ? kLandmarks : 4);
+  shape.d[3] = builder.constant(2);
   return shape;
 }
 
@@ -91,6 +96,7 @@ size_t workspace_bytes(const Settings& settings, int inputs, ShapeOf shape_of) {
 inline int32_t enqueue(const Settings& settings, const PluginTensorDesc* shapes, const void* const* maps,
                        void* const* outputs, void* workspace, cudaStream_t stream) {
   Levels levels{};
+  levels.decoding = settings.decoding;
   for (int i = 0; i < kMaxLevels && settings.levels[i][0] != 0; ++i) {
     levels.level[i] = level_of(settings, i, shapes[i].dims, maps[i]);
     levels.anchors += anchors_of(levels.level[i]);
@@ -104,7 +110,8 @@ inline int32_t enqueue(const Settings& settings, const PluginTensorDesc* shapes,
   collect_candidates<<<grid, kCollectThreads, 0, stream>>>(levels, settings.min_logit, keys, key_counts);
   select_faces<<<batch, kSelectThreads, 0, stream>>>(
       levels, keys, key_counts, settings.iou, settings.margin, settings.max_candidates, settings.max_faces,
-      static_cast<float4*>(outputs[0]), static_cast<float*>(outputs[1]), static_cast<int*>(outputs[2]));
+      static_cast<float4*>(outputs[kBoxes]), static_cast<float*>(outputs[kScores]), static_cast<int*>(outputs[kCounts]),
+      settings.decoding & kHasLandmarks ? static_cast<float*>(outputs[kPoints]) : nullptr);
   return cudaGetLastError() != cudaSuccess;
 }
 

@@ -19,7 +19,7 @@ class Plugin final : public IPluginV2DynamicExt {
   const char* getPluginNamespace() const noexcept override { return ""; }
   void setPluginNamespace(const char*) noexcept override {}
 
-  int32_t getNbOutputs() const noexcept override { return kOutputs; }
+  int32_t getNbOutputs() const noexcept override { return output_count(settings_); }
   DataType getOutputDataType(int32_t index, const DataType*, int32_t) const noexcept override {
     return output_type(index);
   }

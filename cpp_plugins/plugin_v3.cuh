@@ -17,7 +17,7 @@ class Plugin final : public IPluginV3, public IPluginV3OneCore, public IPluginV3
   const char* getPluginVersion() const noexcept override { return kVersion; }
   const char* getPluginNamespace() const noexcept override { return ""; }
 
-  int32_t getNbOutputs() const noexcept override { return kOutputs; }
+  int32_t getNbOutputs() const noexcept override { return output_count(settings_); }
   int32_t getOutputDataTypes(DataType* types, int32_t outputs, const DataType*, int32_t) const noexcept override {
     for (int i = 0; i < outputs; ++i) types[i] = output_type(i);
     return 0;

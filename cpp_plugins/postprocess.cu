@@ -1,4 +1,4 @@
-// From S3FD's raw output maps to final boxes, without leaving the GPU.
+// From a model's raw output maps to final boxes and landmarks, without leaving the GPU.
 //
 //   collect_candidates  one thread an anchor: max-out and threshold, on logits, compacted to keys
 //   select_faces        one block an image: sort, decode and suppress, best candidates first
@@ -9,19 +9,24 @@
 constexpr int kMaxLevels = 6;
 constexpr int kSelectThreads = 1024;  // also the candidates held at once, one to a thread
 constexpr int kTile = 32;             // candidates settled for each barrier: the bits of a mask
+constexpr int kLandmarks = 5;
 constexpr float kCentreVariance = 0.1f;
 constexpr float kSizeVariance = 0.2f;
 constexpr float kMaxLogSize = 8.0f;
 
-// See trtface.geometry.anchors.Level.
+// The parts of a model's contract that change how its maps decode; see trtface/contract.py.
+enum Decoding { kHasLandmarks = 1, kLinearSides = 2, kGeometricMean = 4 };
+
+// See trtface.contract.Level.
 struct Level {
-  const float* map;  // (batch, split * split * (5 + backgrounds), rows, columns)
+  const float* map;  // (batch, split * split * (5 + backgrounds) + any landmarks, rows, columns)
   int rows, columns, stride, size, backgrounds, split;
 };
 
 struct Levels {
   Level level[kMaxLevels];
-  int anchors;  // of one image, over all the levels in use
+  int anchors;   // of one image, over all the levels in use
+  int decoding;  // a sum of Decoding's flags
 };
 
 // The logit in the high half and the inverted anchor index in the low one. So keys are unique, and
@@ -31,9 +36,9 @@ using Key = unsigned long long;
 namespace {
 
 struct Anchor {
-  const float* first_channel;
+  const float *first_channel, *first_landmark;
   int channel_step, backgrounds;
-  float x, y, size;
+  float x, y, size, cell_x, cell_y;
 
   __device__ float channel(int index) const { return first_channel[index * channel_step]; }
 };
@@ -51,11 +56,34 @@ __device__ Anchor locate(const Levels& levels, int image, int index) {
   }
   const int cells = level.rows * level.columns;
   const int part = index / cells, cell = index % cells;
-  const long long plane = (static_cast<long long>(image) * level.split * level.split + part) * (5 + level.backgrounds);
-  const int column = cell % level.columns * level.split + part % level.split;
-  const int row = cell / level.columns * level.split + part / level.split;
-  return {level.map + plane * cells + cell, cells, level.backgrounds,
-          (column + 0.5f) * level.stride, (row + 0.5f) * level.stride, static_cast<float>(level.size)};
+  const int anchor_channels = level.split * level.split * (5 + level.backgrounds);
+  const int channels = anchor_channels + (levels.decoding & kHasLandmarks ? 2 * kLandmarks : 0);
+  const float* first = level.map + static_cast<long long>(image) * channels * cells + cell;
+  const int column = cell % level.columns, row = cell / level.columns, cell_side = level.stride * level.split;
+  return {first + part * (5 + level.backgrounds) * cells,
+          first + anchor_channels * cells,
+          cells,
+          level.backgrounds,
+          (column * level.split + part % level.split + 0.5f) * level.stride,
+          (row * level.split + part / level.split + 0.5f) * level.stride,
+          static_cast<float>(level.size),
+          (column + 0.5f) * cell_side,
+          (row + 0.5f) * cell_side};
+}
+
+__device__ float score_logit(const Anchor& anchor, int decoding) {
+  const float face = anchor.channel(4 + anchor.backgrounds);
+  if (decoding & kGeometricMean) {
+    const float first = expf(-anchor.channel(3 + anchor.backgrounds)), second = expf(-face);
+    const float excess = first + second + first * second;  // 1 / score^2 - 1, with nothing lost to cancellation
+    return logf((sqrtf(1.0f + excess) + 1.0f) / fminf(fmaxf(excess, 1e-30f), 1e30f));
+  }
+  float background = anchor.channel(4);
+  for (int i = 1; i < anchor.backgrounds; ++i) {
+    const float other = anchor.channel(4 + i);
+    if (other > background || other != other) background = other;  // fmaxf would hide a NaN
+  }
+  return face - background;
 }
 
 __device__ Key make_key(float logit, int index) {
@@ -71,12 +99,24 @@ __device__ float logit_of(Key key) {
   return __uint_as_float(ordered >> 31 ? ordered & 0x7fffffffu : ~ordered);
 }
 
-__device__ float4 decode(const Anchor& anchor, float margin) {
+__device__ float half_side(const Anchor& anchor, int channel, int decoding) {
+  const float growth = kSizeVariance * anchor.channel(channel);
+  return 0.5f * anchor.size * (decoding & kLinearSides ? fmaxf(1.0f + growth, 0.0f) : expf(fminf(growth, kMaxLogSize)));
+}
+
+__device__ float4 decode(const Anchor& anchor, int decoding, float margin) {
   const float x = anchor.x + kCentreVariance * anchor.size * anchor.channel(0);
   const float y = anchor.y + kCentreVariance * anchor.size * anchor.channel(1);
-  const float half_width = 0.5f * anchor.size * expf(fminf(kSizeVariance * anchor.channel(2), kMaxLogSize));
-  const float half_height = 0.5f * anchor.size * expf(fminf(kSizeVariance * anchor.channel(3), kMaxLogSize));
+  const float half_width = half_side(anchor, 2, decoding), half_height = half_side(anchor, 3, decoding);
   return make_float4(x - half_width, y - half_height, x + half_width + margin, y + half_height + margin);
+}
+
+__device__ void decode_landmarks(const Anchor& anchor, float* points) {
+#pragma unroll
+  for (int i = 0; i < 2 * kLandmarks; ++i) {
+    const float offset = anchor.first_landmark[i * anchor.channel_step];
+    points[i] = (i % 2 ? anchor.cell_y : anchor.cell_x) + kCentreVariance * anchor.size * offset;
+  }
 }
 
 __device__ bool overlaps(float4 a, float4 b, float iou) {
@@ -142,13 +182,7 @@ extern "C" __global__ void collect_candidates(Levels levels, float min_logit, Ke
   const int index = blockIdx.x * blockDim.x + threadIdx.x, image = blockIdx.y;
   if (index >= levels.anchors) return;
   const Anchor anchor = locate(levels, image, index);
-
-  float background = anchor.channel(4);
-  for (int i = 1; i < anchor.backgrounds; ++i) {
-    const float other = anchor.channel(4 + i);
-    if (other > background || other != other) background = other;  // fmaxf would hide a NaN
-  }
-  const float logit = anchor.channel(4 + anchor.backgrounds) - background;
+  const float logit = score_logit(anchor, levels.decoding);
   if (!(logit >= min_logit) || !isfinite(logit)) return;
   for (int i = 0; i < 4; ++i) {
     if (!isfinite(anchor.channel(i))) return;
@@ -159,10 +193,11 @@ extern "C" __global__ void collect_candidates(Levels levels, float min_logit, Ke
 
 // Grid: (images), kSelectThreads a block. Greedy NMS over the best `max_candidates`, a blockful at a time,
 // on boxes that are `margin` wider and taller.
-// Writes boxes (images, max_faces) as x1, y1, x2, y2, scores (images, max_faces) and face_counts (images).
+// Writes boxes (images, max_faces) as x1, y1, x2, y2, scores (images, max_faces), face_counts (images) and, if the
+// model has them, landmarks (images, max_faces, 5, 2).
 extern "C" __global__ void __launch_bounds__(kSelectThreads)
     select_faces(Levels levels, const Key* keys, int* key_counts, float iou, float margin, int max_candidates,
-                 int max_faces, float4* boxes, float* scores, int* face_counts) {
+                 int max_faces, float4* boxes, float* scores, int* face_counts, float* landmarks) {
   __shared__ Key sorted[kSelectThreads];
   __shared__ float4 decoded[kSelectThreads];
   __shared__ unsigned covers[kSelectThreads];  // the weaker members of its tile that a candidate overlaps
@@ -184,7 +219,9 @@ extern "C" __global__ void __launch_bounds__(kSelectThreads)
 
     bool alive = me < held;
     const Key key = sorted[me];
-    const float4 box = alive ? decode(locate(levels, image, index_of(key)), margin) : make_float4(0, 0, 0, 0);
+    int my_face = -1;
+    float4 box = make_float4(0, 0, 0, 0);
+    if (alive) box = decode(locate(levels, image, index_of(key)), levels.decoding, margin);
     decoded[me] = box;
     for (int i = 0; alive && i < faces; ++i) alive = !overlaps(boxes[i], box, iou);
     if (!alive) atomicOr(&suppressed[my_tile], 1u << my_lane);
@@ -203,6 +240,7 @@ extern "C" __global__ void __launch_bounds__(kSelectThreads)
         const int winner = tile * kTile + __ffs(open) - 1;
         open &= (open - 1) & ~covers[winner];
         if (winner == me) {
+          my_face = faces;
           boxes[faces] = box;
           scores[faces] = 1.0f / (1.0f + expf(-logit_of(key)));
         } else if (alive && my_tile > tile && overlaps(decoded[winner], box, iou)) {
@@ -211,6 +249,11 @@ extern "C" __global__ void __launch_bounds__(kSelectThreads)
         }
       }
       __syncthreads();
+    }
+    // Outside the walk, where the winners can read their points side by side.
+    if (my_face >= 0 && levels.decoding & kHasLandmarks) {
+      const long long slot = static_cast<long long>(image) * max_faces + my_face;
+      decode_landmarks(locate(levels, image, index_of(key)), landmarks + 2 * kLandmarks * slot);
     }
     seen += held;
     ceiling = floor;

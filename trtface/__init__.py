@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from trtface.errors import TrtfaceError
 
 if TYPE_CHECKING:
+    from trtface.api import blur, draw, process
     from trtface.detections import Detections
     from trtface.detector import Detector
-    from trtface.media.api import blur, draw, process
     from trtface.media.frame import Frame
     from trtface.pixels import NV12
 
@@ -21,5 +21,5 @@ _HOMES = {"Detections": "detections", "Detector": "detector", "Frame": "media.fr
 def __getattr__(name: str) -> Any:
     # On first use, so that `import trtface` and `--help` stay quick.
     if name in __all__:
-        return getattr(importlib.import_module(f"trtface.{_HOMES.get(name, 'media.api')}"), name)
+        return getattr(importlib.import_module(f"trtface.{_HOMES.get(name, 'api')}"), name)
     raise AttributeError(f"module 'trtface' has no attribute {name!r}")

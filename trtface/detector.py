@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -10,10 +11,12 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from trtface import constants
-from trtface.backends.choice import Loaded, Wishes, load_model, open_backend
+from trtface.backends.base import BackendOptions, VideoState
+from trtface.backends.choice import Loaded, load_model, open_backend
 from trtface.checks import check_choice, check_number
 from trtface.concurrency import ordered_map
 from trtface.constants import BACKENDS, BUNDLED_MODEL, DEFAULT_MAX_FACES, ORACLES, PRECISIONS
+from trtface.contract import Contract
 from trtface.detections import Detections
 from trtface.engine.folder import Engine
 from trtface.errors import TrtfaceError, closed_error
@@ -27,7 +30,7 @@ from trtface.images import ImageLike, as_pixels
 from trtface.pixels import Pixels, cuda_interface
 
 if TYPE_CHECKING:
-    from trtface.media.stream import OnError, Results
+    from trtface.media.stream import FrameStream, OnError
 
 PATH_KEYWORDS = ("model", "calib", "search_model")
 
@@ -77,17 +80,20 @@ class Detector:
         check_number("batch", batch, 1, constants.LARGEST_BATCH, whole=True)
         check_number("budget_ms", budget_ms, 0.01)
 
-        loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
-        if not hasattr(loaded, "spec"):
-            raise TrtfaceError(f"model is {BUNDLED_MODEL!r} or a path, not a {type(model).__name__}.")
+        loaded = load_model(model)
         usual: Any = loaded.spec
         if isinstance(loaded, Engine):
             if multi_scale or calib:
-                raise TrtfaceError("An engine has one size and its own ranges. For multi_scale or calib, name a model.")
+                raise TrtfaceError(
+                    "An engine has one size and its own ranges.", "For multi_scale or calib, name a model."
+                )
             usual = loaded.manifest.plugin or usual
         elif calib:
             loaded = loaded.calibrated(Calibration.load(Path(calib)))
 
+        if cascade := oracle == "cascade" or bool(search_model):
+            usual = Selection(constants.CASCADE_THRESHOLD, constants.CASCADE_NMS_IOU)
+        self.contract: Contract = loaded.spec
         self.threshold: float = usual.threshold if threshold is None else float(threshold)
         self._max_faces = max_faces
         self._coverage = Coverage(max_side, min_face or 0, max_face or math.inf, multi_scale)
@@ -98,8 +104,10 @@ class Detector:
             max(int(max_faces), DEFAULT_MAX_FACES),
             loaded.spec.nms_margin,
         )
-        wishes = Wishes(precision, selection, self._coverage, threads, device, batch, budget_ms, oracle, search_model)
-        self._backend = open_backend(loaded, backend, wishes)
+        options = BackendOptions(
+            precision, selection, self._coverage, threads, device, batch, budget_ms, cascade, search_model
+        )
+        self._backend = open_backend(loaded, backend, options)
         self.precision, self.stopwatch = self._backend.precision, self._backend.stopwatch
         self._closed = False
 
@@ -119,13 +127,13 @@ class Detector:
     def __call__(self, image: ImageLike | list[ImageLike] | tuple[ImageLike, ...]) -> Detections | list[Detections]:
         """Take a path, a BGR or grey array, a PIL image or a frame on the GPU; or a list of them, for a list back."""
         if not isinstance(image, list | tuple):
-            return self._detect([as_pixels(image)])[0]
+            return self.detect_frames([as_pixels(image)])[0]
         size = self._backend.batch
         batches = [image[start : start + size] for start in range(0, len(image), size)]
         # A GPU frame is ordered after its maker's stream, which may be this thread's own.
         overlap = self.lanes > 1 and len(batches) > 1 and not any(map(cuda_interface, image))
         run = partial(ordered_map, workers=self.lanes) if overlap else map
-        found = run(lambda batch: self._detect([as_pixels(each) for each in batch]), batches)
+        found = run(lambda batch: self.detect_frames([as_pixels(each) for each in batch]), batches)
         return [faces for batch in found for faces in batch]
 
     def stream(
@@ -135,12 +143,12 @@ class Detector:
         on_error: "OnError | None" = None,
         timeout: float = constants.DEFAULT_TIMEOUT,
         reconnects: int = constants.DEFAULT_RECONNECTS,
-    ) -> "Results":
+    ) -> "FrameStream":
         """Give (frame, faces) for a file, folder, camera, address, pipeline or iterable of frames; or a list."""
-        from trtface.media.inputs.live import Patience
+        from trtface.media.inputs.live import ReconnectPolicy
         from trtface.media.stream import stream
 
-        return stream(self, source, Patience(timeout, reconnects), on_error)
+        return stream(self, source, ReconnectPolicy(timeout, reconnects), on_error)
 
     def expect(self, width: int, height: int) -> None:
         """Get ready for many frames of this size, which makes them up to a third faster on x86 from the first."""
@@ -148,10 +156,18 @@ class Detector:
             check_number(name, side, 1, whole=True)
         self._backend.expect((width, height))
 
-    def follower(self) -> Callable[[Sequence[Pixels], Sequence[Hashable]], list[Detections]]:
-        """For videos: takes frames, and for each a key that tells which video it continues."""
-        memories: dict[Hashable, Any] = {}
-        return lambda frames, videos: self._detect(frames, [memories.setdefault(video, {}) for video in videos])
+    def start_video(self) -> VideoState | None:
+        """What a stream keeps for one video, and gives to `detect_frames` with each of its frames."""
+        return self._backend.start_video()
+
+    def detect_frames(self, frames: Sequence[Pixels], videos: Sequence[VideoState | None] = ()) -> list[Detections]:
+        if self._closed:
+            raise closed_error()
+        self.stopwatch.lap("read")
+        found = self._backend(frames, videos)
+        wanted = [self._wanted(faces, frame.size) for faces, frame in zip(found, frames, strict=True)]
+        self.stopwatch.lap("merge")
+        return wanted
 
     def close(self) -> None:
         self._closed = True
@@ -166,25 +182,17 @@ class Detector:
     def __reduce__(self) -> tuple[Callable[[], "Detector"], tuple[()]]:
         return partial(Detector, **self._keywords), ()
 
-    def _detect(self, frames: Sequence[Pixels], memories: Sequence[dict[str, Any]] = ()) -> list[Detections]:
-        if self._closed:
-            raise closed_error()
-        self.stopwatch.lap("read")
-        found = self._backend(frames, memories)
-        wanted = [self._wanted(faces, frame.size) for faces, frame in zip(found, frames, strict=True)]
-        self.stopwatch.lap("merge")
-        return wanted
-
     def _wanted(self, faces: Detections, size: Size) -> Detections:
         if len(faces) == 0:
             return faces
         boxes = np.minimum(np.maximum(faces.boxes, 0), np.array(size * 2, np.float32))
+        faces = replace(faces, boxes=boxes)
         extent, (smallest, largest) = sides(boxes), (self._coverage.min_face, self._coverage.max_face)
         if extent.min() >= max(smallest, 1) and largest == math.inf and len(boxes) <= self._max_faces:
-            return Detections(boxes, faces.scores, complete=faces.complete)
+            return faces
         longer = extent.max(axis=1)
         kept = ((extent.min(axis=1) >= 1) & (longer >= smallest) & (longer <= largest)).nonzero()[0][: self._max_faces]
-        return Detections(boxes[kept], faces.scores[kept], complete=faces.complete)
+        return faces[kept]
 
 
 def _portable(name: str, value: object) -> Any:

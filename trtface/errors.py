@@ -6,7 +6,14 @@ from types import ModuleType
 
 
 class TrtfaceError(Exception):
-    """An expected failure. Its message names the cause and the remedy."""
+    """An expected failure. Its message is the cause, followed by the remedy."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause, self.remedy = cause, remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}".rstrip()
 
 
 class GpuUnavailableError(TrtfaceError):
@@ -14,7 +21,7 @@ class GpuUnavailableError(TrtfaceError):
 
 
 def closed_error() -> TrtfaceError:
-    return TrtfaceError("This Detector is closed. Use it inside its `with` block, or make another.")
+    return TrtfaceError("This Detector is closed.", "Use it inside its `with` block, or make another.")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
@@ -22,7 +29,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise TrtfaceError(f"{module} cannot be imported ({error}). {install_hint(extra)}") from error
+        raise TrtfaceError(f"{module} cannot be imported ({error}).", install_hint(extra)) from error
 
 
 def install_hint(extra: str) -> str:

@@ -18,14 +18,14 @@ def read_bytes(path: Path, count: int = -1) -> bytes:
         with path.open("rb") as file:
             return file.read(count)
     except OSError as error:
-        raise TrtfaceError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        raise TrtfaceError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
 
 
 def read_text(path: Path) -> str:
     try:
         return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise TrtfaceError(f"{path} is not UTF-8 text. Check the path, or save it as UTF-8.") from error
+        raise TrtfaceError(f"{path} is not UTF-8 text.", "Check the path, or save it as UTF-8.") from error
 
 
 def find(folder: Path, suffixes: frozenset[str]) -> list[Path]:
@@ -86,7 +86,7 @@ class Inputs:
 
     def refuse(self, output: Path) -> None:
         if os.path.exists(output) and _identity(output) in self._taken:
-            raise TrtfaceError(f"{output} is also an input. Choose another output path.")
+            raise TrtfaceError(f"{output} is also an input.", "Choose another output path.")
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -95,11 +95,11 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
         protected.refuse(output)
 
 
-def check_format(found: object, supported: int, path: Path) -> None:
-    if found != supported:
+def check_format(found: object, newest: int, path: Path) -> None:
+    if found not in range(1, newest + 1):
         raise TrtfaceError(
-            f"{path} has format version {found!r}, and this trtface reads version {supported}. "
-            "Upgrade trtface, or make the file again."
+            f"{path} has format version {found!r}, and this trtface reads up to version {newest}.",
+            "Upgrade trtface, or make the file again.",
         )
 
 
@@ -113,7 +113,7 @@ def _staged(path: Path) -> Iterator[tuple[Path, Path]]:
     """Yield the real target and a draft path beside it, which never outlives the block."""
     target = path.resolve()
     if target.exists() and not (target.is_file() or target.is_dir()):
-        raise TrtfaceError(f"Cannot write {path}: it is a device or a pipe. Name an ordinary file.")
+        raise TrtfaceError(f"Cannot write {path}: it is a device or a pipe.", "Name an ordinary file.")
     draft = target.parent / f".trtface-{secrets.token_hex(6)}.draft"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -123,4 +123,4 @@ def _staged(path: Path) -> Iterator[tuple[Path, Path]]:
             shutil.rmtree(draft, ignore_errors=True)
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise TrtfaceError(f"Cannot write {path}: {error.strerror}. Choose another output path.") from error
+        raise TrtfaceError(f"Cannot write {path}: {error.strerror}.", "Choose another output path.") from error

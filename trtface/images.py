@@ -58,14 +58,15 @@ def is_other_kind(path: Path) -> bool:
 def check_pixel_count(name: object, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise TrtfaceError(
-            f"{name} has {width}x{height} pixels, over the limit of {MAX_PIXELS // 10**6} million. Shrink or split it."
+            f"{name} has {width}x{height} pixels, over the limit of {MAX_PIXELS // 10**6} million.",
+            "Shrink or split it.",
         )
 
 
 def format_of(path: Path) -> str:
     kind = Image.registered_extensions().get(path.suffix.lower())
     if kind is None or path.suffix.lower() not in WRITABLE_SUFFIXES:
-        raise TrtfaceError(f"Cannot tell which image format {path} means. End its name in .jpg or .png.")
+        raise TrtfaceError(f"Cannot tell which image format {path} means.", "End its name in .jpg or .png.")
     return kind
 
 
@@ -74,7 +75,7 @@ def write_image(path: Path, image: np.ndarray) -> None:
     try:
         Image.fromarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).save(encoded, kind, quality=92)
     except (OSError, ValueError) as error:
-        raise TrtfaceError(f"Cannot write {path}: {error}. End its name in .png.") from error
+        raise TrtfaceError(f"Cannot write {path}: {error}.", "End its name in .png.") from error
     files.write_bytes(path, encoded.getvalue())
 
 
@@ -94,17 +95,17 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             check_pixel_count(path, *image.size)
             yield image
     except UnidentifiedImageError as error:
-        raise TrtfaceError(f"{path} is not an image that trtface reads. Save it as JPEG or PNG.") from error
+        raise TrtfaceError(f"{path} is not an image that trtface reads.", "Save it as JPEG or PNG.") from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise TrtfaceError(f"Cannot read {path}: {cause}. Check the path, and that the file is whole.") from error
+        raise TrtfaceError(f"Cannot read {path}: {cause}.", "Check the path, and that the file is whole.") from error
 
 
 def _from_pillow(image: Image.Image) -> np.ndarray:
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
         return Pixels.of(np.asarray(image).clip(0, 65535).astype(np.uint16)).bgr()
     if image.mode == "F":
-        raise TrtfaceError("The image has floating-point pixels of unknown range. Save it with 8 or 16 bits.")
+        raise TrtfaceError("The image has floating-point pixels of unknown range.", "Save it with 8 or 16 bits.")
     if image.mode == "P":
         image = image.convert("RGBA")
     rgb = image if image.mode == "RGB" else image.convert("RGB")

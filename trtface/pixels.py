@@ -53,19 +53,21 @@ class Pixels:
         data = image.data if isinstance(image, NV12) else image
         interface = data.__array_interface__ if isinstance(data, np.ndarray) else cuda_interface(data)
         if interface is None:
-            raise TrtfaceError(f"Cannot detect in a {type(data).__name__}. Pass a path, a NumPy array or a PIL image.")
+            raise TrtfaceError(
+                f"Cannot detect in a {type(data).__name__}.", "Pass a path, a NumPy array or a PIL image."
+            )
         shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
         layout, size = _nv12_layout(shape) if isinstance(image, NV12) else _packed_layout(shape)
         on_host = isinstance(data, np.ndarray)
         if on_host and (dtype.kind, dtype.itemsize) == ("u", 2):
             data = (data >> 8).astype(np.uint8)
         elif dtype != np.uint8:
-            raise TrtfaceError(f"An image array holds uint8, not {dtype}. Scale it to 0-255 and convert it.")
+            raise TrtfaceError(f"An image array holds uint8, not {dtype}.", "Scale it to 0-255 and convert it.")
         return Pixels(data, layout, size, None if on_host else _device_memory(data, interface))
 
     def bgr(self) -> np.ndarray:
         if self.device:
-            raise TrtfaceError("This frame is on a GPU, and the backend is not. Copy it to a NumPy array first.")
+            raise TrtfaceError("This frame is on a GPU, and the backend is not.", "Copy it to a NumPy array first.")
         return self.data if self.layout == Layout.BGR else cv2.cvtColor(self.data, _TO_BGR[self.layout])
 
 
@@ -77,15 +79,15 @@ def _packed_layout(shape: tuple[int, ...]) -> tuple[Layout, Size]:
     channels = shape[2] if len(shape) == 3 else 1
     if len(shape) not in (2, 3) or channels not in _BY_CHANNELS or 0 in shape:
         raise TrtfaceError(
-            f"An image array has the shape (height, width) or (height, width, 1, 3 or 4), not {shape}. "
-            "Put the channels last, and pass several images as a list."
+            f"An image array has the shape (height, width) or (height, width, 1, 3 or 4), not {shape}.",
+            "Put the channels last, and pass several images as a list.",
         )
     return _BY_CHANNELS[channels], (shape[1], shape[0])
 
 
 def _nv12_layout(shape: tuple[int, ...]) -> tuple[Layout, Size]:
     if len(shape) < 2 or shape[2:] not in ((), (1,)) or shape[0] % 3 or shape[1] % 2 or 0 in shape:
-        raise TrtfaceError(f"NV12 has the shape (height * 3 / 2, width), with both even; not {shape}. Reshape it.")
+        raise TrtfaceError(f"NV12 has the shape (height * 3 / 2, width), with both even; not {shape}.", "Reshape it.")
     return Layout.NV12, (shape[1], shape[0] // 3 * 2)
 
 
@@ -93,7 +95,7 @@ def _device_memory(owner: Any, interface: dict[str, Any]) -> DeviceMemory:
     _, width, channels = (*interface["shape"], 1)[:3]
     pitch, across, inner = (*(interface.get("strides") or (width * channels, channels)), 1)[:3]
     if pitch < 0 or (width > 1 and across != channels) or (channels > 1 and inner != 1):
-        raise TrtfaceError("The pixels in a row of a GPU frame must lie side by side. Make it contiguous.")
+        raise TrtfaceError("The pixels in a row of a GPU frame must lie side by side.", "Make it contiguous.")
     if "stream" in interface:
         stream = interface["stream"]
     elif (torch := sys.modules.get("torch")) and torch.is_tensor(owner):  # its interface names no stream

@@ -1,59 +1,37 @@
-"""Dataclasses to JSON and back. Reading checks every type, since people edit and truncate files."""
+"""Versioned JSON files. Reading checks every type, since people edit and truncate files."""
 
 import dataclasses
-import json
-import math
-import types
-import typing
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+
+import msgspec
 
 from trtface import files
 from trtface.errors import TrtfaceError
 
 Record = TypeVar("Record")
+Upgrade = Callable[[dict[str, Any]], None]  # turns an earlier version's fields into the current ones, in place
 
 
-def dumps(record: Any, version: int, indent: int | None = 1) -> str:
-    return json.dumps({"format": version, **dataclasses.asdict(record)}, indent=indent) + "\n"
+def dumps(record: Any, version: int, indent: int = 1) -> str:
+    """An indent of 0 gives one line."""
+    encoded = msgspec.json.encode({"format": version, **msgspec.to_builtins(record)})
+    return msgspec.json.format(encoded, indent=indent).decode() + "\n"
 
 
-def loads(kind: type[Record], text: str, version: int, path: Path, remedy: str) -> Record:
+def loads(
+    kind: type[Record], text: str, version: int, path: Path, remedy: str, upgrade: Upgrade | None = None
+) -> Record:
     try:
-        fields = json.loads(text)
-        if not isinstance(fields, dict) or "format" not in fields:
+        fields = msgspec.json.decode(text, type=dict[str, Any])
+        if "format" not in fields:
             raise ValueError("it has no format version")
-        files.check_format(fields.pop("format"), version, path)
-        return convert(kind, fields)
-    except (ValueError, RecursionError) as error:
-        raise TrtfaceError(f"{path} is damaged, or another kind of file: {error}. {remedy}") from error
-
-
-def convert(kind: type[Record], value: Any) -> Record:
-    """Raises ValueError, naming the field."""
-    return typing.cast(Record, _convert(kind, value, "it"))
-
-
-def _convert(kind: Any, value: Any, name: str) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):  # only `X | None` is used
-        return None if value is None else _convert(arguments[0], value, name)
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
-        fields = {field.name: field for field in dataclasses.fields(kind)}
-        for key in sorted(value.keys() - fields.keys()):
-            raise ValueError(f"`{key}` is none of {', '.join(fields)}")
-        for key, field in fields.items():
-            if key not in value and field.default is field.default_factory is dataclasses.MISSING:
-                raise ValueError(f"`{key}` is missing")
-        return kind(**{key: _convert(fields[key].type, item, f"`{key}`") for key, item in value.items()})
-    if origin is dict and isinstance(value, dict):
-        return {key: _convert(arguments[1], item, f"`{key}`") for key, item in value.items()}
-    if origin is tuple and isinstance(value, list):
-        kinds = [arguments[0]] * len(value) if arguments[-1] is ... else arguments
-        if len(kinds) == len(value):
-            return tuple(_convert(each, item, name) for each, item in zip(kinds, value, strict=True))
-    if kind is float and type(value) in (int, float) and math.isfinite(value):
-        return float(value)
-    if type(value) is kind and kind is not float:
-        return value
-    raise ValueError(f"{name} should be {getattr(kind, '__name__', kind)}, not {str(value)[:40]!r}")
+        files.check_format(found := fields.pop("format"), version, path)
+        if upgrade and found < version:
+            upgrade(fields)
+        if unknown := fields.keys() - {field.name for field in dataclasses.fields(cast(Any, kind))}:
+            raise ValueError(f"it has the unknown field `{min(unknown)}`")
+        return msgspec.convert(fields, kind)
+    except (msgspec.DecodeError, ValueError, LookupError, TypeError, RecursionError) as error:
+        raise TrtfaceError(f"{path} is damaged, or another kind of file: {error}.", remedy) from error

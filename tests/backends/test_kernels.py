@@ -38,9 +38,9 @@ def test_the_best_candidates_survive_wherever_they_are(driver):
 
     case = scattered(0, 5, selection=Selection(0.5, 1, max_faces=5), edit=rising)
     with (gpu := Gpu()).current():
-        ((boxes, scores),) = case.upload(gpu, b"host").run()
-    assert scores == pytest.approx([1 / (1 + np.exp(-0.9))] * 5)
-    assert (boxes[:, 2:] > (600, 440)).all()
+        [faces] = case.upload(gpu, b"host").run()
+    assert faces.scores == pytest.approx([1 / (1 + np.exp(-0.9))] * 5)
+    assert (faces.boxes[:, 2:] > (600, 440)).all()
 
 
 @pytest.mark.parametrize("compute_capability", ["8.7", "9.0"])

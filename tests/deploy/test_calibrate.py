@@ -49,7 +49,7 @@ def test_a_sensitive_layer_is_kept_in_fp16(photos):
 
 
 def test_what_cannot_be_repaired_fails(model, photos, monkeypatch):
-    monkeypatch.setattr("trtface.deploy.reference._MOST_SCORE_DRIFT", 0)
+    monkeypatch.setattr("trtface.deploy.fp32_check._MOST_SCORE_DRIFT", 0)
     with pytest.raises(TrtfaceError, match="even after repair"):
         calibrate(model, sample([photos], SMALL.size, 4), SMALL)
 

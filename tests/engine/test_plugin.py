@@ -49,7 +49,7 @@ from trtface.graph.model import Model
 from trtface.graph.plugin import Selection, with_plugin
 from trtface.graph.writer import attributes_of
 model, registry = Model.load("slim"), trt.get_plugin_registry()
-node = with_plugin(model.graph, model.spec.levels, Selection(0.5, 0.4)).graph.node[-1]
+node = with_plugin(model.graph, model.spec, Selection(0.5, 0.4)).graph.node[-1]
 registry.load_library({str(tmp_path / "plugin.so")!r})
 creator = registry.get_creator(node.op_type, "1", "")
 values = attributes_of(node).items()

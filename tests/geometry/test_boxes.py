@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trtface.geometry.anchors import Level
+from trtface import Detections
+from trtface.contract import Level
 from trtface.geometry.boxes import iou, nms, vote
 from trtface.geometry.postprocess import Selection, postprocess
+from trtface.networks.slim import SLIM
 
 
 def random_boxes(seed, count):
@@ -30,9 +34,9 @@ def test_nms_keeps_a_box_exactly_when_no_better_kept_box_overlaps_it(seed, count
 
 def test_voting_averages_groups_and_drops_loners():
     boxes = np.array([[0, 0, 10, 10], [50, 50, 60, 60], [4, 0, 14, 10]], np.float32)
-    voted, scores = vote(boxes, np.array([0.9, 0.8, 0.3], np.float32), 0.3)
-    assert voted[0] == pytest.approx([1, 0, 11, 10])
-    assert scores == pytest.approx([0.9])
+    voted = vote(Detections(boxes, np.array([0.9, 0.8, 0.3], np.float32)), 0.3)
+    assert voted.boxes[0] == pytest.approx([1, 0, 11, 10])
+    assert voted.scores == pytest.approx([0.9])
 
 
 def test_decoding_by_hand():
@@ -40,7 +44,11 @@ def test_decoding_by_hand():
     output = np.zeros((4, 8, 2, 3), np.float32)
     output[:, 7] = -9
     output[2, :, 1, 2] = [1, -2, 0, 5 * np.log(2), 0.5, 1, -3, 1 + np.log(3)]
-    boxes, scores = postprocess([output.reshape(32, 2, 3)], [Level(4, 16, 3, 2)], Selection(0.5, 0.3))
+    points = np.zeros((10, 2, 3), np.float32)
+    points[:, 1, 2] = np.arange(10)
+    contract = replace(SLIM.contract, levels=(Level(4, 16, 3, 2),))
+    faces = postprocess([np.concatenate([output.reshape(32, 2, 3), points])], contract, Selection(0.5, 0.3))
     x, y = 18 + 1.6, 14 - 3.2
-    assert boxes[0] == pytest.approx([x - 8, y - 16, x + 8, y + 16], abs=1e-4)
-    assert scores == pytest.approx([0.75])
+    assert faces.boxes[0] == pytest.approx([x - 8, y - 16, x + 8, y + 16], abs=1e-4)
+    assert faces.scores == pytest.approx([0.75])
+    np.testing.assert_allclose(faces.landmarks[0], (20, 12) + 1.6 * np.arange(10).reshape(5, 2), atol=1e-4)

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trtface import Detections
+from trtface.contract import FaceSizes
 from trtface.geometry.passes import Pass, resize
 from trtface.geometry.planner import LARGEST_CANVAS, Canvases, Coverage, plan_passes
 
-PADDED = Canvases(multiple=32)
+PADDED = Canvases(FaceSizes(), multiple=32)
 sizes = st.tuples(st.integers(1, 9000), st.integers(1, 9000))
 fractions = st.floats(0, 1)
 
@@ -29,7 +31,7 @@ def test_every_face_is_shown_whole_to_a_pass_that_reports_it(size, growth, acros
         seen = face * np.tile(np.divide(each.scaled, size), 2) - each.origin * 2
         whole = (seen >= -1e-6).all() and (seen[0, 2:] <= np.add(each.canvas, 1e-6)).all()
         if whole and (seen[0, 2:] - seen[0, :2]).min() <= 513:
-            reported += list(each.place((seen, np.ones(1)), size)[0])
+            reported += list(each.place(Detections(seen, np.ones(1)), size).boxes)
     assert reported
     np.testing.assert_allclose(reported, np.repeat(face, len(reported), axis=0), atol=0.01)
 
@@ -43,7 +45,7 @@ def test_max_side_is_one_pass_that_never_enlarges(size, max_side):
 
 @given(sizes)
 def test_an_engine_makes_one_pass_at_its_size(size):
-    (only,) = plan_passes(size, Coverage(), Canvases(32, fixed=(640, 480)))
+    (only,) = plan_passes(size, Coverage(), Canvases(FaceSizes(), 32, fixed=(640, 480)))
     assert only.canvas == (640, 480)
     assert only.scaled == size or only.scaled[0] == 640 or only.scaled[1] == 480
 
@@ -57,7 +59,7 @@ def test_face_sizes_skip_work():
 
 
 def test_the_papers_scales():
-    passes = plan_passes((1024, 768), Coverage(multi_scale=True), Canvases())
+    passes = plan_passes((1024, 768), Coverage(multi_scale=True), Canvases(FaceSizes()))
     assert [each.scaled[0] / 1024 for each in passes] == pytest.approx([1, 1, 0.5, 2, 2.175], abs=1e-3)
     assert [each.mirrored for each in passes] == [False, True, False, False, False]
     assert (passes[2].longer_side_over, passes[3].shorter_side_under) == (15, 200)
@@ -67,7 +69,9 @@ def test_a_mirrored_pass_puts_boxes_back():
     image, mirrored = np.zeros((40, 50, 3), np.uint8), Pass((50, 40), (64, 64), mirrored=True)
     image[10:20, 5:15] = 255
     assert mirrored.render(image)[10:20, 35:45].all()
-    assert mirrored.place((np.float32([[35, 10, 45, 20]]), np.ones(1)), (50, 40))[0].tolist() == [[5, 10, 15, 20]]
+    assert mirrored.place(Detections(np.float32([[35, 10, 45, 20]]), np.ones(1)), (50, 40)).boxes.tolist() == [
+        [5, 10, 15, 20]
+    ]
 
 
 def test_shrinking_does_not_alias():

@@ -11,7 +11,7 @@ import torch
 from tests.support import GROUP, GROUP_FACES, PORTRAIT
 from trtface import Detector, TrtfaceError
 from trtface.constants import BUNDLED_CALIBRATION, BUNDLED_WEIGHTS
-from trtface.graph import dialects, runtimes
+from trtface.graph import qdq_styles, runtimes
 from trtface.graph.calibration import Calibration
 from trtface.graph.emulation import with_fp16_rounding
 from trtface.graph.model import Model
@@ -45,7 +45,7 @@ def test_an_exported_file_is_valid_and_detects(cli, tmp_path, precision, opset):
 
 def test_foreign_and_damaged_onnx_files_are_refused(model, tmp_path):
     for content, message in (
-        (model.graph.SerializeToString(), "not an ONNX file that"),
+        (model.graph.SerializeToString(), "not a model that trtface knows"),
         (model.to_bytes()[:9999], "cut"),
     ):
         (tmp_path / "m.onnx").write_bytes(content)
@@ -53,9 +53,9 @@ def test_foreign_and_damaged_onnx_files_are_refused(model, tmp_path):
             Model.load(tmp_path / "m.onnx")
 
 
-@pytest.mark.parametrize("dialect", [dialects.TENSORRT, dialects.TENSORRT_8])
-def test_int8_is_in_the_form_that_tensorrt_fuses(model, dialect):
-    graph = model.reduced("int8", dialect).graph
+@pytest.mark.parametrize("qdq_style", [qdq_styles.TENSORRT, qdq_styles.TENSORRT_8])
+def test_int8_is_in_the_form_that_tensorrt_fuses(model, qdq_style):
+    graph = model.reduced("int8", qdq_style).graph
     onnx.checker.check_model(graph, full_check=True)
     made, constants = {node.output[0]: node for node in graph.graph.node}, constants_of(graph)
     for node in graph.graph.node:
@@ -75,7 +75,7 @@ def test_onnx_runtime_fuses_to_integer_convolutions(model, tmp_path):
     options = library.SessionOptions()
     options.graph_optimization_level = library.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(tmp_path / "fused.onnx")
-    library.InferenceSession(model.reduced("int8", dialects.ONNX_RUNTIME).graph.SerializeToString(), options)
+    library.InferenceSession(model.reduced("int8", qdq_styles.ONNX_RUNTIME).graph.SerializeToString(), options)
     kinds = Counter(node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node)
     assert kinds["QLinearConv"] == len(convolutions(model.graph)) - len(model.spec.levels)
 
@@ -89,7 +89,7 @@ def test_the_arm_runtime_finds_the_faces(model, monkeypatch):
 def test_fp16_emulation_overflows_as_fp16_does():
     checkpoint = Checkpoint.load(BUNDLED_WEIGHTS)
     checkpoint.weights["down2.gain"] *= 2e4
-    graph = Model.from_checkpoint(checkpoint).reduced("fp16", dialects.TENSORRT).graph
+    graph = Model.from_checkpoint(checkpoint).reduced("fp16", qdq_styles.TENSORRT).graph
     graph.graph.output.append(onnx.ValueInfoProto(name="down2"))
     assert np.isinf(
         runtimes.LiteralRuntime(with_fp16_rounding(graph), ["down2"], 1)(cv2.imread(str(PORTRAIT))[None])

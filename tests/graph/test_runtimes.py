@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tests.support import GROUP
-from trtface.graph import runtimes
+from trtface.graph import openvino_runtime
 from trtface.graph.runtimes import OpenVino, native_runtime
 
 pytestmark = pytest.mark.skipif(native_runtime() is not OpenVino, reason="only OpenVINO compiles for a shape")
@@ -17,11 +17,13 @@ def compiled(monkeypatch):
 
 
 def open_runtime(model, sizes=()):
-    return OpenVino(model.reduced("int8", OpenVino.dialect).graph, [each.name for each in model.spec.levels], 1, sizes)
+    return OpenVino(
+        model.reduced("int8", OpenVino.qdq_style).graph, [each.name for each in model.spec.levels], 1, sizes
+    )
 
 
 def test_a_shape_that_keeps_coming_is_compiled_once_and_gives_the_same_numbers(model, compiled, monkeypatch):
-    monkeypatch.setattr(runtimes, "_PIXELS_WORTH_COMPILING", 2e6)
+    monkeypatch.setattr(openvino_runtime, "_PIXELS_WORTH_COMPILING", 2e6)
     run, image = open_runtime(model), cv2.resize(cv2.imread(str(GROUP)), (1024, 768))[None]
     first = [each.copy() for each in run(image)]
     assert image.shape not in compiled

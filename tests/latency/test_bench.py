@@ -12,7 +12,7 @@ from trtface.backends import cpu
 from trtface.device.board import Board
 from trtface.graph import runtimes
 from trtface.graph.runtimes import native_runtime
-from trtface.latency import reference
+from trtface.latency import control
 from trtface.latency.timing import Subject, measure, read_photos
 
 pytest_plugins = ["pytester"]
@@ -22,7 +22,7 @@ BENCH = ("bench", "--seconds", 0.1, "--threads", 1)
 @pytest.fixture
 def machine(monkeypatch):
     """Each piece of work takes its seconds times `speed`."""
-    state = {"now": 0.0, "speed": 1, "network": 0.01, "postprocess": 0.001, "reference": 0.01, "chores": 0.001}
+    state = {"now": 0.0, "speed": 1, "network": 0.01, "postprocess": 0.001, "control": 0.01, "chores": 0.001}
     state["runtime"] = "Runtime 1"
 
     def timed(name, work=lambda: None):
@@ -34,8 +34,8 @@ def machine(monkeypatch):
 
     monkeypatch.setattr(native_runtime(), "__call__", timed("network", native_runtime().__call__))
     monkeypatch.setattr(cpu, "postprocess", timed("postprocess", cpu.postprocess))
-    monkeypatch.setattr(reference, "on_cpu", lambda *_: nullcontext((timed("reference"), state["runtime"])))
-    monkeypatch.setattr(reference, "chores", timed("chores"))
+    monkeypatch.setattr(control, "on_cpu", lambda *_: nullcontext((timed("control"), state["runtime"])))
+    monkeypatch.setattr(control, "chores", timed("chores"))
     monkeypatch.setattr(time, "perf_counter", lambda: state["now"])
     return state
 
@@ -72,7 +72,7 @@ def test_the_gate_passes_fails_and_abstains(cli, machine, baseline):
 def test_a_slower_runtime_is_no_slower_machine(cli, machine, baseline):
     machine["runtime"] = "Runtime 2"
     assert cli(*BENCH, "--baseline", baseline).status == 0
-    machine.update(network=0.012, reference=0.012)
+    machine.update(network=0.012, control=0.012)
     result = cli(*BENCH, "--baseline", baseline)
     assert (result.status, "grew is network" in result.out) == (1, True)
     assert "runtime was Runtime 1, and is now Runtime 2" in result.err
@@ -80,10 +80,10 @@ def test_a_slower_runtime_is_no_slower_machine(cli, machine, baseline):
 
 @pytest.mark.parametrize("runtime", dict.fromkeys([native_runtime(), runtimes.OnnxRuntime]))
 @pytest.mark.parametrize("int8", [False, True])
-def test_the_reference_runs_without_the_detectors_code(monkeypatch, runtime, int8):
+def test_the_control_runs_without_the_detectors_code(monkeypatch, runtime, int8):
     monkeypatch.setattr(runtimes, "native_runtime", lambda: runtime)
     monkeypatch.delattr(runtime, "__call__")
-    with reference.on_cpu((50, 70), int8, 1) as (network, library):
+    with control.on_cpu((50, 70), int8, 1) as (network, library):
         assert len(network()) == 5
         assert library.startswith(runtime.name)
 

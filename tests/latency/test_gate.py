@@ -5,19 +5,19 @@ from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trtface import records
 from trtface.latency.gate import Gate, Outcome
 from trtface.latency.measurement import Measurement, Sensors
 
 ROUNDS = {}
 for line in map(json.loads, Path(__file__).with_name("recorded.jsonl").read_text().splitlines()):
     del line["format"]
-    ROUNDS.setdefault(line.pop("condition"), []).append(records.convert(Measurement, line))
+    ROUNDS.setdefault(line.pop("condition"), []).append(msgspec.convert(line, Measurement))
 (BASELINE,) = ROUNDS["baseline"]
 GATE = Gate(BASELINE)
 

@@ -11,7 +11,7 @@ UPRIGHT = np.pi / 2
 
 def photo(ellipses, fold="01"):
     ellipses = np.array(ellipses, float)
-    return FoldPhoto("a", NO_FACE, extents(ellipses), np.zeros(len(ellipses), bool), fold, ellipses)
+    return FoldPhoto("a", NO_FACE, fold, ellipses)
 
 
 def test_roc_by_hand():

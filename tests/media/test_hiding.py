@@ -10,12 +10,12 @@ import trtface
 from tests.media.clips import walking, walking_face
 from tests.support import GROUP, PORTRAIT, PORTRAIT_FACE
 from trtface import Detections, Detector
-from trtface.media.outputs.hiding import Cover, hide_boxes
+from trtface.media.outputs.hiding import RegionsToHide, hide_boxes
 from trtface.media.tracking import Tracker
 
 
 @pytest.fixture(scope="module")
-def keen(model):
+def low_threshold(model):
     with Detector(model, backend="cpu", threshold=0.35) as detector:
         yield detector
 
@@ -29,7 +29,7 @@ def test_nothing_of_the_face_reaches_the_result():
     assert (photo == other).all()
 
 
-def test_a_photo_loses_its_faces_its_thumbnail_and_its_place(cli, keen, tmp_path):
+def test_a_photo_loses_its_faces_its_thumbnail_and_its_place(cli, low_threshold, tmp_path):
     exif, thumbnail = Image.Exif(), io.BytesIO()
     exif[0x0112] = 6
     exif.get_ifd(0x8825).update({1: "N", 2: (48.0, 51.0, 30.0)})
@@ -40,13 +40,13 @@ def test_a_photo_loses_its_faces_its_thumbnail_and_its_place(cli, keen, tmp_path
     with Image.open(tmp_path / "b.jpg") as hidden:
         assert (hidden.size, dict(hidden.getexif()), hidden.info.get("comment")) == ((1024, 512), {}, None)
     assert (tmp_path / "b.jpg").read_bytes().count(b"\xff\xd8\xff") == 1
-    assert len(keen(tmp_path / "a.jpg")) >= 29
-    assert len(keen(tmp_path / "b.jpg")) <= 2  # the outline of a hidden head can still pass for one
+    assert len(low_threshold(tmp_path / "a.jpg")) >= 29
+    assert len(low_threshold(tmp_path / "b.jpg")) <= 2  # the outline of a hidden head can still pass for one
 
 
-def test_every_frame_of_a_video_is_hidden(keen, model, clip, tmp_path):
+def test_every_frame_of_a_video_is_hidden(low_threshold, model, clip, tmp_path):
     trtface.process(clip, tmp_path / "b.mp4", blur=True, model=model, backend="cpu")
-    hidden = [frame.image for frame, _ in keen.stream(tmp_path / "b.mp4")]
+    hidden = [frame.image for frame, _ in low_threshold.stream(tmp_path / "b.mp4")]
     assert len(hidden) == 12
     for index, (image, plain) in enumerate(zip(hidden, walking(), strict=True)):
         x1, y1, x2, y2 = walking_face(index)[0].astype(int)
@@ -56,11 +56,11 @@ def test_every_frame_of_a_video_is_hidden(keen, model, clip, tmp_path):
 
 @pytest.mark.parametrize("live", [False, True])
 def test_frames_in_which_the_face_was_missed_are_covered(live):
-    cover, tracker, covered = Cover(live), Tracker(), []
+    cover, tracker, covered = RegionsToHide(live), Tracker(), []
     truth = [np.array([[9.0 * index, 50, 9 * index + 40, 100]], np.float32) for index in range(70)]
     for index, box in enumerate(truth):
         seen = box[: 20 <= index < 30 or 38 <= index < 45]
-        covered += cover.add(SimpleNamespace(index=index), Detections(seen, np.ones(len(seen)), tracker(seen, index)))
+        covered += cover.add(SimpleNamespace(index=index), tracker(Detections(seen, np.ones(len(seen))), index))
     covered += cover.finish()
     assert [frame.index for frame, _ in covered] == list(range(70))
     inside = [

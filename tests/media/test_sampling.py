@@ -35,5 +35,5 @@ def test_a_list_checks_its_hashes(tmp_path):
 
 def test_the_default_set_is_the_one_that_the_bundled_model_used(model):
     rows = [line.split("\t") for line in (ROOT / "calib/default.txt").read_text().splitlines()[1:]]
-    assert {(name.removeprefix("wider/"), digest[:16]) for name, digest, _ in rows} <= model.photos
+    assert {(name.removeprefix("wider/"), digest[:16]) for name, digest, _ in rows} <= model.photos.named
     assert len(rows) == model.calibration.photos + model.calibration.comparisons["int8"].photos

@@ -19,7 +19,7 @@ def test_the_bundled_model_is_small_and_can_be_trained_on(tmp_path):
     copy = Checkpoint.load(tmp_path / "copy")
     assert (copy.step, copy.photos) == (checkpoint.step, checkpoint.photos)
     assert copy.step > 0
-    assert len(copy.photos) > 3000
+    assert len(copy.photos.hashes()) > 3000
     np.testing.assert_equal(copy.weights, checkpoint.weights)
 
 

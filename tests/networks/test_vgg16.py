@@ -10,15 +10,15 @@ import torch
 from tests.networks.peers import FAMILIES, random_network, run_peer
 from tests.support import GROUP, PORTRAIT
 from trtface import Detector
-from trtface.graph.dialects import TENSORRT
 from trtface.graph.emulation import with_fp16_rounding
 from trtface.graph.export import export
 from trtface.graph.model import Model
+from trtface.graph.qdq_styles import TENSORRT
 from trtface.graph.runtimes import LiteralRuntime, OnnxRuntime
 from trtface.networks.checkpoint import Checkpoint
 from trtface.networks.vgg16 import VGG16
-from trtface.training.loop import from_scratch
 from trtface.training.module import NetworkModule
+from trtface.training.start import from_scratch
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +103,6 @@ def test_the_papers_own_network_has_its_anchors_and_exports_what_it_trains():
 
     image = crop(75, 50)[None]
     expected = NetworkModule(VGG16, checkpoint.weights).eval()(torch.tensor(image))
-    outputs = OnnxRuntime(export(checkpoint), [level.name for level in VGG16.levels], None)(image)
+    outputs = OnnxRuntime(export(checkpoint), [level.name for level in VGG16.contract.levels], None)(image)
     for ours, theirs in zip(outputs, expected, strict=True):
         np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)

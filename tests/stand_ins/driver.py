@@ -194,7 +194,8 @@ class Function:
 
         def run():
             for pointer in pointers:
-                self.driver.heap.require(pointer)
+                if pointer:  # an output that the model lacks is null
+                    self.driver.heap.require(pointer)
             if self.name == "letterbox":
                 self._require_jobs(pointers[0], grid[1])
             with _one_kernel_at_a_time:

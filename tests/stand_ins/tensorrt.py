@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from tests.stand_ins.memory import DriverError, array_at
-from trtface.geometry.anchors import Level
+from trtface.contract import Contract, Level
 from trtface.geometry.postprocess import Selection, postprocess
 from trtface.graph.emulation import with_fp16_rounding
 from trtface.graph.precision import count_precisions
@@ -185,12 +185,26 @@ def _take_plugin(graph):
     graph.graph.output.extend(map(float_map, node.input))
     fields = attributes_of(node)
     levels = [Level(*row) for row in np.reshape(fields["levels"], (-1, 4)).tolist() if row[0]]
-    return levels, Selection(1 / (1 + np.exp(-fields["min_logit"])), fields["iou"], fields["max_faces"])
+    flags = fields["decoding"]
+    contract = Contract(
+        network="plugin",
+        pad_to=1,
+        levels=tuple(levels),
+        landmarks=bool(flags & 1),
+        box_sides="linear" if flags & 2 else "exponential",
+        scoring="geometric-mean" if flags & 4 else "max-out",
+        threshold=1 / (1 + np.exp(-fields["min_logit"])),
+        nms_iou=fields["iou"],
+    )
+    return contract, Selection(contract.threshold, contract.nms_iou, fields["max_faces"], fields["margin"])
 
 
-def _run_plugin(maps, levels, selection):
-    found = [postprocess(each, levels, selection) for each in zip(*maps, strict=True)]
-    boxes, scores = (np.full((len(found), selection.max_faces, *last), np.nan, np.float32) for last in ((4,), ()))
-    for image, (own_boxes, own_scores) in enumerate(found):
-        boxes[image, : len(own_scores)], scores[image, : len(own_scores)] = own_boxes, own_scores
-    return ("boxes", boxes), ("scores", scores), ("counts", np.array([len(each) for _, each in found], np.int32))
+def _run_plugin(maps, contract, selection):
+    found = [postprocess(each, contract, selection) for each in zip(*maps, strict=True)]
+    outputs = {"counts": np.array(list(map(len, found)), np.int32)}
+    for name in ("boxes", "scores", "landmarks")[: 2 + contract.landmarks]:
+        shape = (len(found), selection.max_faces, *getattr(found[0], name).shape[1:])
+        outputs[name] = np.full(shape, np.nan, np.float32)
+        for image, faces in enumerate(found):
+            outputs[name][image, : len(faces)] = getattr(faces, name)
+    return tuple(outputs.items())

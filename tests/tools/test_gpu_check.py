@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import ROOT, python
 from tools.gpu_check import kernels
-from tools.gpu_check.report import Report
+from tools.gpu_check.log import CheckLog
 from tools.gpu_check.runtime import RuntimeCheck
 from trtface.engine import builder
 from trtface.engine.gpu import Gpu
@@ -16,21 +16,21 @@ from trtface.engine.gpu import Gpu
 def test_without_tensorrt_torch_supplies_the_network(driver, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     monkeypatch.setitem(sys.modules, "tensorrt_rtx", None)
-    check = RuntimeCheck(Gpu(), b"host", report := Report(repeats=1), torch_device="cpu")
-    kernels.time(Gpu(), b"host", report)
+    check = RuntimeCheck(Gpu(), b"host", log := CheckLog(repeats=1), torch_device="cpu")
+    kernels.time(Gpu(), b"host", log)
     check.outside_the_network()
     check.against_the_cpu()
     assert "ok      the runtime equals the CPU backend: torch" in capsys.readouterr().out
-    assert report.failed == []
-    assert "no TensorRT" in report.not_checked[0]
+    assert log.failed == []
+    assert "no TensorRT" in log.not_checked[0]
 
 
 @pytest.mark.parametrize(("factor", "failures"), [(1, 0), (0.5, 4)])
 def test_with_tensorrt_only_a_wrong_network_fails(jetson, monkeypatch, factor, failures):
     jetson().damage = lambda output: output * factor
     monkeypatch.setattr(builder, "compile_plugin", lambda *_: b"library")
-    RuntimeCheck(Gpu(), b"host", report := Report(repeats=1), torch_device="cpu").against_the_cpu()
-    assert len(report.failed) == failures
+    RuntimeCheck(Gpu(), b"host", log := CheckLog(repeats=1), torch_device="cpu").against_the_cpu()
+    assert len(log.failed) == failures
 
 
 def test_without_a_gpu_it_says_so():

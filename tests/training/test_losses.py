@@ -11,15 +11,22 @@ from trtface.training.quality_loss import quality_loss
 
 
 def blank_maps(side=128):
-    cells = [-(-side // (level.stride * level.split)) for level in SLIM.levels]
+    cells = [-(-side // (level.stride * level.split)) for level in SLIM.contract.levels]
     return [
-        torch.zeros(1, level.map_channels, n, n, requires_grad=True)
-        for level, n in zip(SLIM.levels, cells, strict=True)
+        torch.zeros(1, SLIM.contract.map_channels(level), n, n, requires_grad=True)
+        for level, n in zip(SLIM.contract.levels, cells, strict=True)
     ]
 
 
+def points_of(boxes):
+    corners = np.reshape(boxes, (-1, 2, 2))
+    shares = np.array([[0.3, 0.4], [0.7, 0.35], [0.5, 0.6], [0.35, 0.8], [0.65, 0.75]])
+    return corners[:, :1] + shares * (corners[:, 1:] - corners[:, :1])
+
+
 def batch_of(boxes, ignored=False):
-    return Batch.of([Sample(np.zeros((1, 1, 3), np.uint8), np.reshape(boxes, (-1, 4)), np.full(len(boxes), ignored))])
+    labels = np.reshape(boxes, (-1, 4)), np.full(len(boxes), ignored), points_of(boxes), np.ones(len(boxes), np.float32)
+    return Batch.of([Sample(np.zeros((1, 1, 3), np.uint8), *labels)])
 
 
 @pytest.mark.parametrize("loss", [quality_loss, paper_loss])
@@ -27,36 +34,38 @@ def test_minimising_the_loss_makes_inference_find_the_labels(loss):
     """So training and inference agree on every anchor's place and channel."""
     boxes, maps = [[9, 70, 21, 85], [60, 10, 120, 82]], blank_maps()
     with torch.no_grad():
-        for output, level in zip(maps, SLIM.levels, strict=True):
-            output[:, level.channels - 1 :: level.channels] = -4
+        for output, level in zip(maps, SLIM.contract.levels, strict=True):
+            output[:, level.channels - 1 : level.anchor_channels : level.channels] = -4
     optimiser = torch.optim.Adam(maps, 0.1)
     for _ in range(150):
         optimiser.zero_grad()
-        loss(Predictions.from_maps(maps, SLIM.levels), batch_of(boxes)).backward()
+        loss(Predictions.from_maps(maps, SLIM.contract), batch_of(boxes)).backward()
         optimiser.step()
-    found, _ = postprocess([output[0].detach().numpy() for output in maps], SLIM.levels, Selection(0.5, 0.4))
-    np.testing.assert_allclose(sorted(found.tolist()), boxes, atol=2.5)
+    found = postprocess([output[0].detach().numpy() for output in maps], SLIM.contract, Selection(0.5, 0.4))
+    np.testing.assert_allclose(sorted(found.boxes.tolist()), boxes, atol=2.5)
+    if loss is quality_loss:
+        np.testing.assert_allclose(found.landmarks[found.boxes[:, 0].argsort()], points_of(boxes), atol=1.5)
 
 
 @pytest.mark.parametrize("loss", [quality_loss, paper_loss])
 @pytest.mark.parametrize("boxes", [[], [[5, 5, 5, 5]], [[40, 40, 72, 72]]])
 def test_no_face_or_only_ignored_ones_teach_no_face(loss, boxes):
     maps = blank_maps()
-    loss(Predictions.from_maps(maps, SLIM.levels), batch_of(boxes, ignored=True)).backward()
-    for output, level in zip(maps, SLIM.levels, strict=True):
-        assert (output.grad[:, level.channels - 1 :: level.channels] >= 0).all()
+    loss(Predictions.from_maps(maps, SLIM.contract), batch_of(boxes, ignored=True)).backward()
+    for output, level in zip(maps, SLIM.contract.levels, strict=True):
+        assert (output.grad[:, level.channels - 1 : level.anchor_channels : level.channels] >= 0).all()
 
 
 @pytest.mark.parametrize("side", [7, 23])
 def test_scale_compensation_rescues_tiny_and_in_between_faces(side):
-    anchors = Predictions.from_maps(blank_maps(), SLIM.levels).anchors
+    anchors = Predictions.from_maps(blank_maps(), SLIM.contract).anchors
     face = torch.tensor([[50.5, 50.5, 50.5 + side, 50.5 + side]])
     assert (USUAL_MATCHING(face, anchors) == 0).sum() <= 3
     assert (SCALE_COMPENSATION(face, anchors) == 0).sum() >= 9
 
 
 def test_three_negatives_are_mined_for_each_positive_and_weighted_by_four():
-    predictions = Predictions.from_maps(blank_maps(), SLIM.levels)
+    predictions = Predictions.from_maps(blank_maps(), SLIM.contract)
     predictions.logits.retain_grad()
     paper_loss(predictions, batch_of([[40, 40, 72, 72]])).backward()
     gradient = predictions.logits.grad

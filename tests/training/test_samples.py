@@ -18,7 +18,7 @@ def test_boxes_stay_on_their_faces(sampler, tmp_path, monkeypatch):
     photo = LabelledPhoto.of("a.png", tmp_path, np.array([850, 500, 301, 401]), np.array([False]))
 
     checked = 0
-    for sample in sampler(Window([photo], 0, 8), 320)(0, 12, np.random.default_rng(0)):
+    for sample in sampler([Window([photo], 1, 0, 8)], 320)(0, 12, np.random.default_rng(0)):
         red = (sample.image[..., 2].astype(int) - sample.image[..., 0] > 128).astype(np.uint8)
         blobs = cv2.connectedComponentsWithStats(red)[2][1:, :4]
         blobs[:, 2:] += blobs[:, :2]
@@ -29,7 +29,7 @@ def test_boxes_stay_on_their_faces(sampler, tmp_path, monkeypatch):
 
 def test_mosaics_come_in_shapes_with_odd_coarse_maps():
     photo = LabelledPhoto.of(PORTRAIT.name, PORTRAIT.parent, np.array([180, 60, 90, 115]), np.array([False]))
-    sampler = mosaics.Mosaics(Window([photo], 0, 8), mosaics.USUAL_SIDE)
+    sampler = mosaics.Mosaics([Window([photo], 1, 0, 8)], mosaics.USUAL_SIDE)
     shapes = np.array([sampler(0, 1, np.random.default_rng(seed))[0].image.shape[:2] for seed in range(12)])
     assert (shapes % 32 == 0).all()
     assert (shapes % 64 != 0).any(axis=0).all()

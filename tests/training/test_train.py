@@ -1,5 +1,5 @@
 import shutil
-from pathlib import Path
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -13,9 +13,9 @@ from trtface.constants import BUNDLED_WEIGHTS
 from trtface.networks.checkpoint import Checkpoint
 from trtface.networks.published import VGG_INDICES
 from trtface.networks.vgg16 import VGG16
+from trtface.training.distributed import ProcessGroup
 from trtface.training.imagenet import imagenet_start
 from trtface.training.module import NetworkModule
-from trtface.training.team import Team
 
 SMALL = ("--crop", 160, "--batch", 2, "--threads", 1)
 
@@ -42,7 +42,7 @@ def test_fine_tuning_resuming_and_a_time_budget(cli, labels, model, tmp_path):
     assert cli(*command, "--resume", "--minutes", 0.03).status == 0
     checkpoint = Checkpoint.load(output)
     assert checkpoint.step >= 5
-    assert checkpoint.photos > model.photos
+    assert checkpoint.photos.hashes() > model.photos.hashes()
     assert_finds(Detector(output, backend="cpu")(PORTRAIT), PORTRAIT_FACE)
     assert "trained on all 1 photos" in cli("eval", "labels", labels, "--model", output).err
 
@@ -54,7 +54,7 @@ def test_ctrl_c_saves_the_steps_done(cli, labels, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return share
 
-    monkeypatch.setattr(Team, "largest", interrupt_the_third)
+    monkeypatch.setattr(ProcessGroup, "largest", interrupt_the_third)
     result = cli("train", labels, *SMALL, "-o", tmp_path / "m.safetensors")
     assert result.status == 130
     assert "--resume" in result.err
@@ -63,11 +63,11 @@ def test_ctrl_c_saves_the_steps_done(cli, labels, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("network", "recipe"), [("slim", "paper"), ("vgg16", "paper"), ("vgg16", "fast")])
 def test_either_recipe_trains_either_network(cli, labels, tmp_path, network, recipe):
-    options = ("--network", network, "--recipe", recipe, "--from", "scratch", "--crop", 160, "--batch", 1, "--steps", 1)
+    options = ("--network", network, "--recipe", recipe, "--from", "scratch", "--crop", 160, "--batch", 3, "--steps", 1)
     assert cli("train", labels, *options, "-o", tmp_path / "m.safetensors").status == 0
     checkpoint = Checkpoint.load(tmp_path / "m.safetensors")
     assert (checkpoint.network.name, checkpoint.step) == (network, 1)
-    assert any(checkpoint.weights[f"{level.name}.bias"][:4].any() for level in checkpoint.network.levels)
+    assert any(checkpoint.weights[f"{level.name}.bias"][:4].any() for level in checkpoint.network.contract.levels)
 
 
 def test_under_torchrun(labels, tmp_path):
@@ -97,7 +97,8 @@ def test_the_imagenet_start_sees_what_the_classifier_saw(tmp_path):
     )
     theirs = torch.conv2d(rgb, *(torch.tensor(state[f"features.0.{part}"]) for part in ("weight", "bias")), padding=1)
     module = NetworkModule(VGG16, imagenet_start(tmp_path / "vgg.safetensors").weights)
-    ours = module.conv1_1(bgr - torch.tensor(VGG16.layers[0].mean)[:, None, None], None)
+    normalisation = VGG16.contract.normalisation
+    ours = module.conv1_1((bgr - torch.tensor(normalisation.mean)[:, None, None]) * normalisation.scale, None)
     np.testing.assert_allclose(ours.detach(), theirs.relu(), atol=0.2)
 
 
@@ -106,15 +107,21 @@ def changed(before, after):
 
 
 def test_fine_tuning_keeps_the_norms_statistics(cli, labels, tmp_path):
-    assert cli("train", labels, *SMALL, "--from", "slim", "--steps", 2, "-o", tmp_path / "m.safetensors").status == 0
+    assert (
+        cli(
+            "train", labels, *SMALL, "--from", "slim", "--unguarded", "--steps", 2, "-o", tmp_path / "m.safetensors"
+        ).status
+        == 0
+    )
     names = changed(Checkpoint.load(BUNDLED_WEIGHTS), Checkpoint.load(tmp_path / "m.safetensors"))
-    assert "down2.weight" in names
+    assert "down8.weight" in names
     assert not any(name.endswith((".mean", ".variance")) for name in names)
 
 
-def test_going_on_from_the_bundled_weights_leaves_the_stem_and_the_norms(cli, labels, tmp_path):
-    start, output = Checkpoint.load(BUNDLED_WEIGHTS), shutil.copy(BUNDLED_WEIGHTS, tmp_path)
+def test_late_in_a_run_the_stem_and_the_norms_stay_as_they_are(cli, labels, tmp_path):
+    start, output = replace(Checkpoint.load(BUNDLED_WEIGHTS), step=60_000), tmp_path / "m.safetensors"
+    start.save(output)
     assert cli("train", labels, *SMALL, "--resume", "--steps", start.step + 2, "-o", output).status == 0
-    names = changed(start, Checkpoint.load(Path(output)))
+    names = changed(start, Checkpoint.load(output))
     assert "down8.weight" in names
     assert not any(name.startswith(("down2.", "down4.")) or name.endswith(".mean") for name in names)

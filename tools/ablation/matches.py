@@ -20,8 +20,8 @@ _EDGES = np.geomspace(6, _SIDE, 41)
 
 def plot_matches(photos: list[LabelledPhoto], path: Path, crops: int = 1200) -> None:
     maps = NetworkModule(SLIM).eval()(torch.zeros((1, _SIDE, _SIDE, 3), dtype=torch.uint8))
-    anchors = Predictions.from_maps(maps, SLIM.levels).anchors
-    samples = PaperCrops(Window(photos, 0, crops // 2), _SIDE)(0, crops, np.random.default_rng(0))
+    anchors = Predictions.from_maps(maps, SLIM.contract).anchors
+    samples = PaperCrops([Window(photos, 1, 0, crops // 2)], _SIDE)(0, crops, np.random.default_rng(0))
     faces = [torch.tensor(sample.boxes[~sample.ignored]).float() for sample in samples]
     bins = np.digitize(torch.cat(faces).reshape(-1, 2, 2).diff(dim=1).prod(2).sqrt().ravel(), _EDGES)
     sizes, lines = np.bincount(bins, minlength=len(_EDGES))[1 : len(_EDGES)], {}

@@ -27,7 +27,8 @@ def first_face(search: PaperSearch, image: np.ndarray, smallest: float) -> tuple
     counts, rows = search.tree.counts, np.zeros((0, 5))
     for _ in search.steps(view, 1 << 30, left_over=0):
         if (sure := search.tree.faces[: counts[loop.FACES], 3] >= STOP_VOTES).any():
-            rows = search.found(view)[sure]
+            faces = search.found(view)[sure]
+            rows = np.column_stack([faces.boxes, faces.scores])
             break
     return rows, int(counts[loop.CALLS])
 

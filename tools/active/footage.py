@@ -53,14 +53,14 @@ def fixed_camera(data: Path, people: list[Labelled], frames: int = 600) -> Itera
 
 def _race(dense: Detector, active: Detector, clips: Iterator[list[np.ndarray]], starts_empty: bool = True) -> str:
     found: tuple[list[Detections], list[Detections]] = ([], [])
-    seconds, delays, people, keen = np.zeros(2), [], [], ours(backend="cpu", threshold=0.2)
+    seconds, delays, people, low_threshold = np.zeros(2), [], [], ours(backend="cpu", threshold=0.2)
     for clip in clips:
         for index, detector in enumerate((dense, active)):
             began = time.process_time()
             found[index].extend(faces for _, faces in detector.stream(iter(clip)))
             seconds[index] += time.process_time() - began
         # A composed clip starts empty, so whatever is seen there is a false alarm on its scenery.
-        scenery = keen(clip[0]).boxes[: None if starts_empty else 0]
+        scenery = low_threshold(clip[0]).boxes if starts_empty else np.zeros((0, 4))
         people += [faces[~(iou(faces.boxes, scenery) >= 0.3).any(axis=1)] for faces in found[0][-len(clip) :]]
         delays += _delays(people[-len(clip) :], found[1][-len(clip) :])
     slow, fast = 1e3 * seconds / len(found[0])

@@ -5,7 +5,9 @@ import numpy as np
 from numba import njit
 
 from trtface.backends.active.paper.cascade import Cascade, Integrals, ScaledCascade, ask, confirm
-from trtface.backends.active.paper.search import distinct, score_of
+from trtface.backends.active.paper.search import score_of
+from trtface.constants import CASCADE_NMS_IOU
+from trtface.geometry.boxes import nms
 
 
 def sliding_window(
@@ -17,7 +19,8 @@ def sliding_window(
     integrals, faces = Integrals(sums.ravel(), squares.ravel(), grey.shape[1], grey.shape[0]), np.zeros((100_000, 4))
     count, calls = _slide(cascade.scaled(sizes, len(sums[0])), integrals, rng.random(), step, stop_votes, faces)
     centres, half, votes = faces[:count, :2], faces[:count, 2:3] / 2, faces[:count, 3]
-    return distinct(np.column_stack([centres - half, centres + half, score_of(votes)])), calls
+    rows = np.column_stack([centres - half, centres + half, score_of(votes)])[np.argsort(-votes, kind="stable")]
+    return rows[nms(rows[:, :4], CASCADE_NMS_IOU, len(rows))], calls
 
 
 @njit

@@ -8,7 +8,7 @@ import numpy as np
 from trtface import Detections
 from trtface.geometry.boxes import nms
 from trtface.geometry.passes import Pass, resize, scale_size, size_of
-from trtface.graph.runtimes import import_openvino
+from trtface.graph.openvino_runtime import import_openvino
 
 _YUNET_STRIDES = (8, 16, 32)
 _YUNET_THRESHOLD = 0.6
@@ -38,7 +38,7 @@ class YuNetOnOpenVino:
         table = np.concatenate(rows).astype(np.float32)
         table = table[np.argsort(-table[:, 4])[:5000]]
         table = table[nms(table[:, :4], 0.45, 2000)]
-        return Detections(*view.place((table[:, :4], table[:, 4]), size))
+        return view.place(Detections(table[:, :4], table[:, 4]), size)
 
     def _request(self, size: tuple[int, int]):
         if size not in self._requests:

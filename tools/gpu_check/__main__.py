@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from tools.gpu_check import kernels
-from tools.gpu_check.report import Report
+from tools.gpu_check.log import CheckLog
 from tools.gpu_check.runtime import RuntimeCheck
 from trtface import TrtfaceError
 from trtface.engine.gpu import Gpu
@@ -26,20 +26,20 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as site:
         if importlib.util.find_spec("pycuda") is None and any(WHEELS.glob("pycuda-*.whl")):
             _install_carried_pycuda(site)
-        gpu, report = Gpu(), Report(args.repeats)
+        gpu, log = Gpu(), CheckLog(args.repeats)
         print(gpu)
         compiled = compile_kernels(gpu.compute_capability)
-        kernels.compare(gpu, compiled, report)
+        kernels.compare(gpu, compiled, log)
         if not args.kernels_only:
-            kernels.time(gpu, compiled, report)
-            runtime = RuntimeCheck(gpu, compiled, report)
+            kernels.time(gpu, compiled, log)
+            runtime = RuntimeCheck(gpu, compiled, log)
             runtime.outside_the_network()
             runtime.against_the_cpu()
-            kernels.sanitise(report)
-    for what in report.not_checked:
+            kernels.sanitise(log)
+    for what in log.not_checked:
         print(f"NOT CHECKED  {what}")
-    print(f"{len(report.failed)} failed")
-    return int(bool(report.failed))
+    print(f"{len(log.failed)} failed")
+    return int(bool(log.failed))
 
 
 def _install_carried_pycuda(site: str) -> None:

@@ -1,39 +1,43 @@
 """Made-up network outputs on which the kernels must equal their twin, on a GPU and in emulation alike."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trtface.backends.gpu.postprocess import DeviceMap, GpuPostprocess, Results, count_anchors
+from trtface.backends.gpu.postprocess import DeviceMap, GpuPostprocess, OutputBuffers, count_anchors
+from trtface.contract import LANDMARKS, Contract, s3fd_levels
+from trtface.detections import Detections
 from trtface.engine.gpu import Gpu
-from trtface.geometry.anchors import Level, s3fd_levels
-from trtface.geometry.postprocess import Scored, Selection, postprocess
+from trtface.geometry.postprocess import Selection, postprocess
+from trtface.networks.slim import SLIM
 
-SLIM_LEVELS = s3fd_levels(first_split=2)
 USUAL = Selection(threshold=0.5, nms_iou=0.4)
 
 
 @dataclass(frozen=True)
 class Case:
     maps: list[np.ndarray]  # for each level, (batch, channels, rows, columns)
-    levels: tuple[Level, ...]
+    contract: Contract
     selection: Selection
     least_faces: int  # so that agreeing on nothing cannot pass
 
-    def twin(self) -> list[Scored]:
-        return [postprocess(each, self.levels, self.selection) for each in zip(*self.maps, strict=True)]
+    def twin(self) -> list[Detections]:
+        return [postprocess(each, self.contract, self.selection) for each in zip(*self.maps, strict=True)]
 
     def upload(self, gpu: Gpu, kernels: bytes) -> "Loaded":
         return Loaded(self, gpu, kernels)
 
     def check(self, gpu: Gpu, kernels: bytes) -> None:
         loaded, expected = self.upload(gpu, kernels), self.twin()
-        assert sum(len(scores) for _, scores in expected) >= self.least_faces
+        assert sum(map(len, expected)) >= self.least_faces
         for _ in range(2):  # the second launch relies on what the first left behind
-            for (boxes, scores), (twin_boxes, twin_scores) in zip(loaded.run(), expected, strict=True):
-                np.testing.assert_allclose(scores, twin_scores, atol=1e-6, equal_nan=False)
-                np.testing.assert_allclose(boxes, twin_boxes, rtol=1e-5, atol=1e-3, equal_nan=False)
+            for faces, twin in zip(loaded.run(), expected, strict=True):
+                np.testing.assert_allclose(faces.scores, twin.scores, atol=1e-6, equal_nan=False)
+                np.testing.assert_allclose(faces.boxes, twin.boxes, rtol=1e-5, atol=1e-3, equal_nan=False)
+                assert (faces.landmarks is not None) == (twin.landmarks is not None) == self.contract.landmarks
+                if self.contract.landmarks:
+                    np.testing.assert_allclose(faces.landmarks, twin.landmarks, rtol=1e-5, atol=1e-3, equal_nan=False)
 
 
 class Loaded:
@@ -43,16 +47,19 @@ class Loaded:
         driver, self._images = gpu.driver, len(case.maps[0])
         self.stream, self._module, self._maps = driver.Stream(), driver.module_from_buffer(kernels), []
         self._memory = [driver.mem_alloc(each.nbytes) for each in case.maps]
-        for level, allocation, array in zip(case.levels, self._memory, case.maps, strict=True):
+        for level, allocation, array in zip(case.contract.levels, self._memory, case.maps, strict=True):
             driver.memcpy_htod(allocation, array)
             self._maps.append(DeviceMap(level, int(allocation), *array.shape[2:]))
-        self._results, anchors = Results(gpu, case.selection.max_faces, self._images), count_anchors(self._maps)
-        self._launcher = GpuPostprocess(gpu, self._module, case.selection, anchors, self._images, self.stream)
+        self._results = OutputBuffers(gpu, case.selection.max_faces, self._images, case.contract.landmarks)
+        anchors = count_anchors(self._maps)
+        self._launcher = GpuPostprocess(
+            gpu, self._module, case.contract, case.selection, anchors, self._images, self.stream
+        )
 
     def launch(self) -> None:
         self._launcher.launch(self._maps, self._images, self._results)
 
-    def run(self) -> list[Scored]:
+    def run(self) -> list[Detections]:
         self.launch()
         self._results.buffer.download(self.stream)
         self.stream.synchronize()
@@ -64,16 +71,18 @@ def scattered(
     least_faces: int,
     size: tuple[int, int] = (640, 480),
     batch: int = 1,
-    levels: tuple[Level, ...] = SLIM_LEVELS,
     selection: Selection = USUAL,
     edit: Callable[[np.ndarray, np.random.Generator], None] | None = None,
     seed: int = 0,
+    **changes: object,
 ) -> Case:
     """Background, with `candidates` anchors of each image over 0.5.
 
     `edit` may change each level's values, which it sees as (batch, anchors of a cell, channels, cells).
+    Other keywords change `slim`'s contract.
     """
-    rng = np.random.default_rng(seed)
+    rng, contract = np.random.default_rng(seed), replace(SLIM.contract, **changes)
+    levels = contract.levels
     grids = [[-(-side // (level.stride * level.split)) for side in size[::-1]] for level in levels]
     counts = [rows * columns * level.split**2 for level, (rows, columns) in zip(levels, grids, strict=True)]
     chosen = np.array([rng.permutation(sum(counts)) < candidates for _ in range(batch)])
@@ -84,8 +93,9 @@ def scattered(
         values[:, :, -1] = values[:, :, 4:-1].max(axis=2) + np.where(passing.reshape(margin.shape), margin, -margin)
         if edit:
             edit(values, rng)
-        maps.append(values.reshape(batch, level.map_channels, *grid))
-    return Case(maps, levels, selection, least_faces)
+        points = rng.normal(0, 3, (batch, 2 * LANDMARKS * contract.landmarks, *grid)).astype(np.float32)
+        maps.append(np.concatenate([values.reshape(batch, -1, *grid), points], axis=1))
+    return Case(maps, contract, selection, least_faces)
 
 
 def _tie(values: np.ndarray, rng: np.random.Generator) -> None:
@@ -116,9 +126,11 @@ CASES: dict[str, Callable[[], Case]] = {
     "enormous boxes": lambda: scattered(200, 50, (320, 240), edit=_swell),
     "odd size": lambda: scattered(200, 50, (333, 127)),
     "one pixel": lambda: scattered(9, 3, (1, 1)),
-    "vgg16's layout": lambda: scattered(200, 50, (201, 155), levels=s3fd_levels()),
+    "vgg16's layout": lambda: scattered(200, 50, (201, 155), levels=s3fd_levels(), landmarks=False),
+    "SCRFD's decoding": lambda: scattered(200, 50, (201, 155), box_sides="linear"),
+    "YuNet's decoding": lambda: scattered(200, 50, (96, 64), scoring="geometric-mean"),
     "NMS with a margin": lambda: scattered(1500, 50, (200, 150), selection=Selection(0.5, 0.3, nms_margin=1)),
-    "a level removed": lambda: scattered(100, 20, (160, 120), levels=SLIM_LEVELS[1:]),
+    "a level removed": lambda: scattered(100, 20, (160, 120), levels=SLIM.contract.levels[1:]),
     "a batch": lambda: scattered(60, 120, (200, 150), batch=3),
     "exactly a blockful": lambda: scattered(1024, 300, (320, 240)),
     "5,000 candidates": lambda: scattered(5000, 1500),

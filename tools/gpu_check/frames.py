@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from trtface import NV12
-from trtface.backends.dense import View
+from trtface.backends.dense import FramePass
 from trtface.backends.gpu.letterbox import GpuLetterbox
 from trtface.engine.gpu import Gpu
 from trtface.geometry.passes import Pass, Size, resize
@@ -60,7 +60,7 @@ def check_letterbox(gpu: Gpu, kernels: bytes, layout: str, cases: list[tuple[Siz
         expected.append(plan.render(resize(Pixels.of(frame).bgr(), plan.scaled)))
         if index % 2:
             frame = NV12(OnDevice(gpu, frame.data)) if isinstance(frame, NV12) else OnDevice(gpu, frame)
-        views.append(View(Pixels.of(frame), plan))
+        views.append(FramePass(Pixels.of(frame), plan))
     found, module, stream = np.empty_like(expected), gpu.driver.module_from_buffer(kernels), gpu.driver.Stream()
     target, letterbox = gpu.driver.mem_alloc(found.nbytes), GpuLetterbox(gpu, module, len(views))
     work = letterbox.stage(views, int(target))

@@ -12,15 +12,15 @@ import numpy as np
 
 from tools.gpu_check.baseline import Baseline
 from tools.gpu_check.frames import LAYOUTS, OnDevice
+from tools.gpu_check.log import CheckLog
 from tools.gpu_check.replayed_network import ReplayedNetwork
-from tools.gpu_check.report import Report
 from trtface import TrtfaceError, images
 from trtface.backends.cpu import CpuBackend
 from trtface.backends.gpu.backend import GpuBackend
 from trtface.backends.gpu.lane import Program
 from trtface.backends.gpu.tensorrt import program_of
 from trtface.constants import BUNDLED_MODEL, BUNDLED_PHOTO, BUNDLED_WEIGHTS, DEFAULT_MAX_LOSS, DEFAULT_SIZE, PRECISIONS
-from trtface.deploy.reference import acceptable
+from trtface.deploy.fp32_check import acceptable
 from trtface.engine.builder import Builder, Options
 from trtface.engine.gpu import Gpu
 from trtface.engine.tensorrt import MAINLINE, RTX, TensorRT
@@ -38,8 +38,8 @@ _BATCH = 2
 
 
 class RuntimeCheck:
-    def __init__(self, gpu: Gpu, kernels: bytes, report: Report, torch_device: str = "cuda") -> None:
-        self._gpu, self._kernels, self._report, self._torch_device = gpu, kernels, report, torch_device
+    def __init__(self, gpu: Gpu, kernels: bytes, log: CheckLog, torch_device: str = "cuda") -> None:
+        self._gpu, self._kernels, self._log, self._torch_device = gpu, kernels, log, torch_device
         self._model = Model.load(BUNDLED_MODEL)
         spec, self._photo = self._model.spec, images.read_image(BUNDLED_PHOTO)
         self._selection = Selection(search_threshold(spec.threshold), spec.nms_iou)
@@ -48,18 +48,18 @@ class RuntimeCheck:
 
     def against_the_cpu(self) -> None:
         for name, (precision, make) in self._programs().items():
-            self._report.attempt(
+            self._log.attempt(
                 f"the runtime equals the CPU backend: {name}", partial(self._check, name, precision, make)
             )
 
     def outside_the_network(self) -> None:
-        self._report.attempt("the graph, threads, a fork and the time outside the network", self._replay)
+        self._log.attempt("the graph, threads, a fork and the time outside the network", self._replay)
 
     def _programs(self) -> dict[str, tuple[str, Callable[[], Program]]]:
         try:
             tensorrt = TensorRT(MAINLINE, RTX)
         except GpuUnavailableError:
-            self._report.not_checked.append("building and running plans and the plugin, and their times: no TensorRT")
+            self._log.not_checked.append("building and running plans and the plugin, and their times: no TensorRT")
         else:
             programs = {
                 f"{tensorrt}, {each}": (each, partial(self._built, each, Options(batch=_BATCH))) for each in PRECISIONS
@@ -68,15 +68,15 @@ class RuntimeCheck:
                 Builder(plugin := Options(batch=_BATCH, plugin=self._selection))
                 return programs | {f"{tensorrt}, int8, plugin": ("int8", partial(self._built, "int8", plugin))}
             except TrtfaceError:
-                self._report.not_checked.append("the plugin: it does not compile, as without TensorRT's headers")
+                self._log.not_checked.append("the plugin: it does not compile, as without TensorRT's headers")
                 return programs
         if importlib.util.find_spec("torch") is None:
-            self._report.not_checked.append("a real network: there is neither TensorRT nor torch to supply it")
+            self._log.not_checked.append("a real network: there is neither TensorRT nor torch to supply it")
             return {}
         from tools.gpu_check.torch_network import TorchNetwork
 
         network = partial(TorchNetwork, Checkpoint.load(BUNDLED_WEIGHTS), self._gpu.driver, self._torch_device)
-        return {"torch, fp32": ("fp32", lambda: Program(network, self._kernels, self._model.spec.levels, _BATCH))}
+        return {"torch, fp32": ("fp32", lambda: Program(network, self._kernels, self._model.spec, _BATCH))}
 
     def _built(self, precision: str, options: Options) -> Program:
         builder = Builder(options)
@@ -85,7 +85,7 @@ class RuntimeCheck:
         return program_of(engine, builder.tensorrt)
 
     def _backend(self, program: Program, precision: str) -> closing[GpuBackend]:
-        canvases = Canvases(fixed=DEFAULT_SIZE)
+        canvases = Canvases(self._model.spec.face_sizes, fixed=DEFAULT_SIZE)
         return closing(GpuBackend(self._gpu, program, precision, self._selection, Coverage(), canvases))
 
     def _check(self, name: str, precision: str, make: Callable[[], Program]) -> None:
@@ -111,20 +111,20 @@ class RuntimeCheck:
 
     def _time(self, name: str, backend: GpuBackend, program: Program) -> None:
         for size, image in (("640x480", self._vga), ("1920x1080", resize(self._photo, (1920, 1080)))):
-            ours = self._report.time(
+            ours = self._log.time(
                 f"{name}, {size} host frame to boxes", lambda image=image: backend([Pixels.of(image)])
             )
-            if program.levels:
+            if not program.ends_in_plugin:
                 with self._gpu.current():
                     usual = partial(Baseline(self._gpu, program, self._selection, DEFAULT_SIZE), image)
-                    print(f"        {self._report.time('the baseline', usual) / ours:.1f} times as long")
+                    print(f"        {self._log.time('the baseline', usual) / ours:.1f} times as long")
                     del usual
 
     def _replay(self) -> None:
         levels = self._model.spec.levels
         maps = native_runtime()(self._model.graph, [level.name for level in levels], None)(self._vga[None])
         program = Program(
-            partial(ReplayedNetwork, [each.copy() for each in maps], self._gpu.driver), self._kernels, levels
+            partial(ReplayedNetwork, [each.copy() for each in maps], self._gpu.driver), self._kernels, self._model.spec
         )
         (expected,), frame = self._cpu([Pixels.of(self._vga)]), [Pixels.of(self._vga)]
         assert len(expected) > 20
@@ -133,7 +133,7 @@ class RuntimeCheck:
                 np.testing.assert_allclose(faces.boxes, expected.boxes, atol=0.01)
             assert backend.uses_graphs
             self._time("outside the network", backend, program)
-            self._report.time("the same, pipelined", lambda: list(pool.map(backend, [frame] * 8)), frames=8)
+            self._log.time("the same, pipelined", lambda: list(pool.map(backend, [frame] * 8)), frames=8)
             if (child := os.fork()) == 0:
                 try:
                     backend(frame)

@@ -3,11 +3,10 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
-from trtface.backends.base import Backend
+from trtface.backends.base import Backend, VideoState
 from trtface.backends.dense import DenseBackend
 from trtface.constants import DEFAULT_SIZE
 from trtface.detections import Detections
@@ -35,11 +34,11 @@ class Budgeted:
             self._rate = min(self._rate, (time.perf_counter() - began) / self._work(DEFAULT_SIZE))
         self.name = self._choose(DEFAULT_SIZE, announce=False).name
 
-    def __call__(self, frames: Sequence[Pixels], memories: Sequence[dict[str, Any]] = ()) -> list[Detections]:
+    def __call__(self, frames: Sequence[Pixels], videos: Sequence[VideoState | None] = ()) -> list[Detections]:
         found = []
         for index, frame in enumerate(frames):
             backend, began = self._dense if frame.device else self._choose(frame.size), time.perf_counter()
-            found += backend([frame], memories[index : index + 1])
+            found += backend([frame], videos[index : index + 1])
             if backend is self._dense and frame.size in self._run:  # as when another program takes the GPU
                 rate = (time.perf_counter() - began) / self._work(frame.size)
                 self._rate += 0.1 * (min(rate, 2 * self._rate) - self._rate)
@@ -49,6 +48,9 @@ class Budgeted:
                 self._rate *= 0.9999  # so that the whole pass is tried again in time
             self.name, self._last_size = backend.name, frame.size
         return found
+
+    def start_video(self) -> VideoState | None:
+        return self._active.start_video()
 
     def expect(self, size: Size) -> None:
         self._last_size = size

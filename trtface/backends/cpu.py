@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trtface.backends.dense import DenseBackend, View
+from trtface.backends.dense import DenseBackend, FramePass
+from trtface.detections import Detections
 from trtface.errors import closed_error
 from trtface.geometry.passes import Size, resize, size_of
 from trtface.geometry.planner import Canvases, Coverage
-from trtface.geometry.postprocess import Scored, Selection, postprocess
+from trtface.geometry.postprocess import Selection, postprocess
 from trtface.graph.emulation import with_fp16_rounding
 from trtface.graph.model import Model
 from trtface.graph.runtimes import LiteralRuntime, Runtime, native_runtime
@@ -29,21 +30,21 @@ class CpuBackend(DenseBackend):
         shapes: Sequence[Size] = (),
     ) -> None:
         """`shapes` are the only canvases that will be run, if that is known."""
-        super().__init__(selection, coverage, Canvases(model.spec.pad_to, size))
+        super().__init__(model.spec, selection, coverage, Canvases(model.spec.face_sizes, model.spec.pad_to, size))
         if precision == "auto":
             precision = "int8" if model.calibration and model.precision == "fp32" else model.precision
         runtime = native_runtime()
-        graph = model.reduced(precision, runtime.dialect).graph
+        graph = model.reduced(precision, runtime.qdq_style).graph
         if precision == "fp16" or model.precision != "fp32":  # a GPU's graph, run for its numbers and not for speed
             runtime, graph = LiteralRuntime, with_fp16_rounding(graph)
-        self.precision, self._levels = precision, model.spec.levels
-        outputs = [level.name for level in self._levels]
+        self.precision = precision
+        outputs = [level.name for level in model.spec.levels]
         self._network: Runtime | None = runtime(graph, outputs, threads, shapes or ([size] if size else []))
         self._lock = threading.Lock()
 
-    def run(self, views: Sequence[View]) -> list[Scored]:
+    def run(self, passes: Sequence[FramePass]) -> list[Detections]:
         found, last = [], None
-        for frame, plan in views:
+        for frame, plan in passes:
             if frame is not last:
                 last, image = frame, frame.bgr()
                 scaled = image
@@ -59,14 +60,14 @@ class CpuBackend(DenseBackend):
             if self._network:
                 self._network.prepare(canvas)
 
-    def find(self, canvases: np.ndarray, selection: Selection) -> list[Scored]:
+    def find(self, canvases: np.ndarray, selection: Selection) -> list[Detections]:
         """The faces in each of a contiguous batch."""
         with self._lock:
             if self._network is None:
                 raise closed_error()
             maps = self._network(canvases)
             self.stopwatch.lap("network")
-            found = [postprocess(each, self._levels, selection) for each in zip(*maps, strict=True)]
+            found = [postprocess(each, self.contract, selection) for each in zip(*maps, strict=True)]
             self.stopwatch.lap("postprocess")
             return found
 

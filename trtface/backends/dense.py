@@ -2,20 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
+from trtface.backends.base import VideoState
 from trtface.backends.stopwatch import Stopwatch
+from trtface.contract import Contract
 from trtface.detections import Detections
 from trtface.geometry.boxes import vote
 from trtface.geometry.passes import Pass, Size
 from trtface.geometry.planner import Canvases, Coverage, plan_passes
-from trtface.geometry.postprocess import Scored, Selection, merge
+from trtface.geometry.postprocess import Selection, merge
 from trtface.pixels import Pixels
 
 
-class View(NamedTuple):
+class FramePass(NamedTuple):
+    """One pass over one frame."""
+
     frame: Pixels
     plan: Pass
 
@@ -25,13 +27,13 @@ class DenseBackend(ABC):
     precision: str
     batch = lanes = 1
 
-    def __init__(self, selection: Selection, coverage: Coverage, canvases: Canvases) -> None:
-        self.selection, self.coverage, self.canvases = selection, coverage, canvases
+    def __init__(self, contract: Contract, selection: Selection, coverage: Coverage, canvases: Canvases) -> None:
+        self.contract, self.selection, self.coverage, self.canvases = contract, selection, coverage, canvases
         self.stopwatch = Stopwatch()
 
     @abstractmethod
-    def run(self, views: Sequence[View]) -> list[Scored]:
-        """Each view's faces, in its canvas's pixels."""
+    def run(self, passes: Sequence[FramePass]) -> list[Detections]:
+        """Each pass's faces, in its canvas's pixels."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -39,21 +41,24 @@ class DenseBackend(ABC):
     def prepare(self, canvas: Size) -> None:  # noqa: B027
         """Canvases of this size will come often."""
 
+    def start_video(self) -> VideoState | None:
+        return None
+
     def expect(self, size: Size) -> None:
         for canvas in {each.canvas for each in plan_passes(size, self.coverage, self.canvases)}:
             self.prepare(canvas)
 
-    def __call__(self, frames: Sequence[Pixels], memories: Sequence[dict[str, Any]] = ()) -> list[Detections]:
+    def __call__(self, frames: Sequence[Pixels], videos: Sequence[VideoState | None] = ()) -> list[Detections]:
         plans = [plan_passes(frame.size, self.coverage, self.canvases) for frame in frames]
-        found = iter(self.run([View(frame, each) for frame, plan in zip(frames, plans, strict=True) for each in plan]))
+        found = iter(
+            self.run([FramePass(frame, each) for frame, plan in zip(frames, plans, strict=True) for each in plan])
+        )
         return [
-            Detections(*self._merge([each.place(next(found), frame.size) for each in plan]))
+            self._merge([each.place(next(found), frame.size) for each in plan])
             for frame, plan in zip(frames, plans, strict=True)
         ]
 
-    def _merge(self, found: list[Scored]) -> Scored:
+    def _merge(self, found: list[Detections]) -> Detections:
         if not self.coverage.multi_scale or len(found) == 1:
             return merge(found, self.selection.nms_iou)
-        boxes, scores = map(np.concatenate, zip(*found, strict=True))
-        order = np.argsort(-scores, kind="stable")
-        return vote(boxes[order], scores[order], self.selection.nms_iou)
+        return vote(Detections.concatenate(found).best_first(), self.selection.nms_iou)

@@ -8,7 +8,7 @@ from itertools import product
 from trtface import files
 from trtface.cli.common import detector_keywords, load_calibrated, model_inputs
 from trtface.constants import PERCENTILES
-from trtface.latency import report, runs
+from trtface.latency import display, runs
 from trtface.latency.gate import Gate, Outcome
 from trtface.latency.measurement import Measurement
 from trtface.latency.timing import Subject, measure, read_photos
@@ -49,9 +49,9 @@ def run(args: Namespace) -> int:
             print(json.dumps(json.loads(measurement.dumps()) | judged), flush=True)
 
     if not args.json:
-        print(report.table(measurements))
+        print(display.table(measurements))
     if args.output:
-        report.plot(measurements, args.output)
+        display.plot(measurements, args.output)
         log.info(f"Wrote {args.output}")
     if verdict is None:
         return 0

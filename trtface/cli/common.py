@@ -35,7 +35,7 @@ def load_calibrated(args: Namespace) -> Loaded:
     if args.calib is None:
         return loaded
     if isinstance(loaded, Engine):
-        raise TrtfaceError("An engine's ranges are built in. Drop --calib, or run `trtface build-engine` with it.")
+        raise TrtfaceError("An engine's ranges are built in.", "Drop --calib, or run `trtface build-engine` with it.")
     if is_calibration_file(args.calib):
         return loaded.calibrated(Calibration.load(args.calib))
     from trtface.deploy.calibrate import Settings, calibrate
@@ -61,9 +61,9 @@ def calibration_settings(args: Namespace) -> "Settings":
 def model_inputs(args: Namespace) -> list[Path]:
     """The files behind --model and --calib, which no output may replace."""
     calib = getattr(args, "calib", None)
-    inputs = model_files(args.model, calib, getattr(args, "search_model", None))
+    photos = []
     if calib and not is_calibration_file(calib):
         from trtface.media.sampling import expand
 
-        inputs += expand([calib])
-    return inputs
+        photos = expand([calib])
+    return [*model_files(args.model, getattr(args, "search_model", None)), *filter(None, [calib]), *photos]

@@ -3,10 +3,9 @@
 from argparse import Namespace
 
 from trtface.cli import detect
-from trtface.constants import BUNDLED_PHOTO, DEFAULT_RECONNECTS, DEFAULT_TIMEOUT
+from trtface.cli.parser import parse
+from trtface.constants import BUNDLED_PHOTO
 
 
 def run(args: Namespace) -> int:
-    args.sources, args.csv, args.crops, args.blur, args.preview = [BUNDLED_PHOTO], None, None, False, False
-    args.timeout, args.reconnects = DEFAULT_TIMEOUT, DEFAULT_RECONNECTS
-    return detect.run(args)
+    return detect.run(Namespace(**vars(parse(["detect", str(BUNDLED_PHOTO)])) | vars(args)))

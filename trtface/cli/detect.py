@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from trtface.cli.common import load_calibrated, make_detector, model_inputs
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError
-from trtface.media.frame import Frame
-from trtface.media.inputs.live import Patience
+from trtface.media.frame import Frame, Origin
+from trtface.media.inputs.live import ReconnectPolicy
 from trtface.media.inputs.source import Source
 from trtface.media.job import Job
 from trtface.media.outputs.tables import json_line
@@ -27,12 +27,13 @@ def run(args: Namespace) -> int:
     if args.blur and not (args.output or args.preview):
         args.usage_error("--blur changes no input, so it needs -o or --preview")
     outputs = {name: getattr(args, name) for name in ("blur", "csv", "crops", "preview")}
-    patience = Patience(args.timeout, args.reconnects)
-    job = Job(args.sources, args.output, **outputs, patience=patience, protected=model_inputs(args))
-    tallies: dict[Source, _Tally] = {}
+    policy = ReconnectPolicy(args.timeout, args.reconnects)
+    job = Job(args.sources, args.output, **outputs, policy=policy, protected=model_inputs(args))
+    tallies: dict[Origin, _Tally] = {}
 
+    loaded = load_calibrated(args)
     with (
-        make_detector(args, load_calibrated(args), threshold=job.threshold(args.threshold)) as detector,
+        make_detector(args, loaded, threshold=job.threshold(args.threshold, loaded.spec)) as detector,
         progress(None, "detecting", "frames", total=_length(job.sources), delay=1, leave=False) as bar,
     ):
 
@@ -50,14 +51,14 @@ def run(args: Namespace) -> int:
             if not frame.origin.still:
                 tallies.setdefault(frame.origin, _Tally()).add(frame, faces)
 
-        report = job.run(detector, on_frame)
+        summary = job.run(detector, on_frame)
 
     for source, tally in tallies.items():
         (log.info if args.json else say)(f"{source.name}: {tally}")
-    written = [args.output] if len(report.written) > 1 else report.written
+    written = [args.output] if len(summary.written) > 1 else summary.written
     for path in filter(None, (*written, args.csv, args.crops if args.crops and args.crops.exists() else None)):
         log.info(f"Wrote {path}")
-    return int(bool(report.errors))
+    return int(bool(summary.errors))
 
 
 @dataclass

@@ -4,8 +4,8 @@ import dataclasses
 import json
 from argparse import Namespace
 
+from trtface.deploy.doctor import examine
 from trtface.device.board import Board
-from trtface.device.doctor import examine
 
 
 def run(args: Namespace) -> None:

@@ -15,6 +15,7 @@ from trtface.labels.photo import LabelledPhoto
 from trtface.labels.reader import read_labels
 from trtface.measure import fddb, wider
 from trtface.measure.evaluation import Photo, detect_all, unseen
+from trtface.measure.landmarks import landmark_errors
 from trtface.measure.plots import check_plottable, plot_curves
 from trtface.measure.precision_recall import Truth, curves
 
@@ -30,10 +31,10 @@ def run(args: Namespace) -> None:
         log.info(f"Wrote {path}")
 
 
-Report = tuple[dict[str, float], list[str]]  # for --json, and the lines of a table
+Scoring = tuple[dict[str, float], list[str]]  # for --json, and the lines of a table
 
 
-def _wider(args: Namespace) -> Report:
+def _wider(args: Namespace) -> Scoring:
     truths = wider.read_validation_set(args.path, args.truth)
     photos, found = _detect(args, truths)
     if args.submission:
@@ -41,20 +42,24 @@ def _wider(args: Namespace) -> Report:
     return _average_precision(args, "WIDER FACE val", {photo: truths[photo] for photo in photos}, found)
 
 
-def _own_labels(args: Namespace) -> Report:
+def _own_labels(args: Namespace) -> Scoring:
     if args.submission:
         args.usage_error("--submission is for wider and fddb")
     labelled = read_labels(args.path, args.images, args.classes, split="val")
     if all(photo.ignored.all() for photo in labelled):
-        raise TrtfaceError(f"{args.path} labels no face, so there is nothing to score. Check the labels.")
+        raise TrtfaceError(f"{args.path} labels no face, so there is nothing to score.", "Check the labels.")
     photos, found = _detect(args, labelled)
     truths = {photo: Truth(photo.boxes, {"ap": ~photo.ignored}) for photo in photos}
-    return _average_precision(args, "Your labels", truths, found)
+    scores, table = _average_precision(args, "Your labels", truths, found)
+    if len(errors := landmark_errors(photos, found)):
+        scores["landmark_error"] = round(float(errors.mean()), 5)
+        table.append(f"Landmark error in {len(errors)} faces: {errors.mean():.3f} of the distance between the eyes")
+    return scores, table
 
 
 def _average_precision(
     args: Namespace, name: str, truths: dict[LabelledPhoto, Truth], found: list[Detections]
-) -> Report:
+) -> Scoring:
     result, title = curves(list(truths.values()), found), f"{name}, {len(found)} photos"
     if args.output:
         lines = {
@@ -73,7 +78,7 @@ def _average_precision(
     return scores, [title, f"{'':8}{'faces':>7}{'AP':>8}{'recall':>8}", *rows]
 
 
-def _fddb(args: Namespace) -> Report:
+def _fddb(args: Namespace) -> Scoring:
     import_extra("scipy", "eval")
     photos, found = _detect(args, fddb.read_folds(args.path, args.truth))
     shapes = [faces.boxes for faces in found] if args.boxes else fddb.cross_fitted_ellipses(photos, found)

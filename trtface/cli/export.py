@@ -6,7 +6,7 @@ from argparse import Namespace
 from trtface import files
 from trtface.backends.choice import as_model
 from trtface.cli.common import load_calibrated, model_inputs
-from trtface.graph.dialects import TENSORRT
+from trtface.graph.qdq_styles import TENSORRT
 
 
 def run(args: Namespace) -> None:

@@ -19,7 +19,7 @@ def run(args: Namespace) -> None:
     if args.output.suffix != ".safetensors":
         args.usage_error(f"the output's name must end in .safetensors, and {args.output} does not")
     if args.output.exists() and b"trtface.search" not in files.read_bytes(args.output, 4096):
-        raise TrtfaceError(f"{args.output} exists, and is no search model. Choose another output path.")
+        raise TrtfaceError(f"{args.output} exists, and is no search model.", "Choose another output path.")
     photos = read_labels(args.path, args.images, args.classes)
     files.refuse_overwriting([args.output], [args.path, *(photo.path for photo in photos)])
     cascade = Cascade.read(args.cascade) if args.cascade else SearchModel.load(BUNDLED_SEARCH).cascade

@@ -10,18 +10,18 @@ from trtface.engine.manifest import FORMAT, MAINLINE, RTX
 from trtface.engine.tensorrt import TensorRT
 from trtface.errors import TrtfaceError
 from trtface.geometry.passes import Size, scale_to_fit
-from trtface.geometry.planner import SMALLEST_FACE
 
 _CAMERAS: tuple[Size, ...] = ((640, 480), (1280, 720), (1920, 1080))
 
 
 def run(args: Namespace) -> None:
     if not args.folder.is_dir():
-        raise TrtfaceError(f"{args.folder} is not a folder. Name one that `trtface build-engine` wrote.")
+        raise TrtfaceError(f"{args.folder} is not a folder.", "Name one that `trtface build-engine` wrote.")
     engine = Engine.load(args.folder)
     manifest, misfit = engine.manifest, _misfit(engine, args.device)
     smallest = {
-        "{}x{}".format(*each): round(SMALLEST_FACE / scale_to_fit(each, manifest.size or each)) for each in _CAMERAS
+        "{}x{}".format(*each): round(engine.spec.face_sizes.smallest / scale_to_fit(each, manifest.size or each))
+        for each in _CAMERAS
     }
     if args.json:
         stored = json.loads(records.dumps(manifest, FORMAT))

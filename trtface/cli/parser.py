@@ -8,6 +8,7 @@ from typing import NoReturn
 import trtface
 from trtface import constants
 from trtface.cli import options, values
+from trtface.cli.detect_options import add_detect_options
 from trtface.cli.options import BATCH, COUNT, INDEX, MODEL_HELP, PHOTOS_HELP, SHARE
 from trtface.constants import BACKENDS, BUNDLED_MODEL, PRECISIONS
 from trtface.errors import hide_passwords
@@ -24,7 +25,7 @@ def parse(argv: Sequence[str]) -> Namespace:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module, add_options, summary in (
         ("demo", "demo", _demo, "find the faces in the bundled photo, and draw them"),
-        ("detect", "detect", _detect, "find faces in photos, folders, videos, cameras and streams"),
+        ("detect", "detect", add_detect_options, "find faces in photos, folders, videos, cameras and streams"),
         ("build-engine", "build_engine", _build_engine, "build a TensorRT engine, and check it against FP32"),
         ("inspect", "inspect", _inspect, "show what an engine is, and whether it fits this device"),
         ("doctor", "doctor", _doctor, "show what this device has and lacks, and how to fix it"),
@@ -33,6 +34,7 @@ def parse(argv: Sequence[str]) -> Namespace:
         ("calibrate", "calibrate", _calibrate, "measure INT8 ranges on your photos or video"),
         ("compare", "compare", _compare, "show what a variant loses against FP32 or another, without labels"),
         ("eval", "evaluate", _evaluate, "measure accuracy on WIDER FACE, FDDB or your own labels"),
+        ("label", "label", _label, "label photos or video with a model, to train on"),
         ("train", "train", _train, "train or fine-tune a network"),
         ("fit-search", "fit_search", _fit_search, "fit the active search's edge model to your camera"),
     ):
@@ -51,27 +53,6 @@ def parse(argv: Sequence[str]) -> Namespace:
 def _demo(parser: ArgumentParser) -> None:
     options.output(parser, "the picture to write (default: %(default)s)", default=Path("trtface-demo.jpg"))
     options.json(parser, "print the faces as one line of JSON")
-    options.detector(parser)
-
-
-def _detect(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    kinds = "a photo, folder or video; a camera's number or device; rtsp://..., csi://0 or a GStreamer pipeline"
-    add("sources", nargs="+", metavar="SOURCE", help=kinds)
-    options.output(parser, "draw the faces into this image or video, or for several sources into this folder")
-    options.json(parser, "print one line of JSON a frame")
-    add("--csv", type=Path, metavar="FILE", help="write a row for each face")
-    add("--crops", type=Path, metavar="DIR", help="write each face as a picture")
-    add("--blur", action="store_true", help="hide the faces, and do not draw them; lowers the threshold to 0.2")
-    add("--preview", action="store_true", help="show the frames in a window")
-    add(
-        "--timeout",
-        type=values.number(float, 0.01, 86_400),
-        default=constants.DEFAULT_TIMEOUT,
-        metavar="SECONDS",
-        help="how long a live source may be silent (default: %(default)s)",
-    )
-    add("--reconnects", type=INDEX, default=constants.DEFAULT_RECONNECTS, metavar="N", help="default: %(default)s")
     options.detector(parser)
 
 
@@ -188,13 +169,44 @@ def _evaluate(parser: ArgumentParser) -> None:
     options.detector(parser)
 
 
+def _label(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("sources", nargs="+", type=Path, metavar="PHOTOS", help=PHOTOS_HELP)
+    options.output(parser, "the COCO .json file to write; a video's frames go into a folder beside it", required=True)
+    add(
+        "--doubtful",
+        type=SHARE,
+        metavar="X",
+        help="mark boxes between this score and --threshold as ignored (default: the model's hiding threshold)",
+    )
+    add(
+        "--every",
+        type=values.number(float, 0.001),
+        default=1.0,
+        metavar="SECONDS",
+        help="take one frame of a video in each such span (default: %(default)s)",
+    )
+    add("--mine", metavar="MODEL", help="also record this model's false alarms, which `train` then shows it often")
+    add("--sheet", type=Path, metavar="PICTURE", help="draw the least sure labels into this picture, to look over")
+    options.detector(parser, "the model that makes the labels")
+
+
 def _train(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("path", type=Path, metavar="LABELS", help="WIDER text, COCO JSON, a YOLO data.yaml, or a folder with them")
+    add("sets", nargs="+", type=Path, metavar="LABELS", help="WIDER text, COCO JSON, a YOLO data.yaml, or a folder")
+    add(
+        "--weights",
+        type=values.list_of(values.number(float, 1e-6, 1e9)),
+        metavar="X,...",
+        help="how often each set of labels is drawn from (default: by its number of photos)",
+    )
     options.output(parser, "the .safetensors checkpoint to write", required=True)
     options.labels(parser)
-    options.choice(parser, "--network", ("slim", "vgg16"), "what to train afresh (default: slim)")
+    options.choice(
+        parser, "--network", ("slim", "vgg16"), "what to train (default: what --from holds, or else slim)", default=None
+    )
     add("--from", dest="start", metavar="START", help="slim or a checkpoint, to fine-tune; or scratch or imagenet")
+    add("--unguarded", action="store_true", help="with --from: keep no photos back, and let the weights move freely")
     add("--resume", action="store_true", help="go on from the output's weights and step, if it exists")
     options.choice(parser, "--recipe", ("fast", "paper"), "default: fast for slim, paper for vgg16", default=None)
     add("--steps", type=COUNT, metavar="N", help="end at this step (default: the recipe's, unless --minutes is given)")

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trtface.constants import DEFAULT_CALIBRATION_PHOTOS, DEFAULT_MAX_LOSS, DEFAULT_SIZE, RANGE_METHODS
-from trtface.deploy.reference import Reference, acceptable
+from trtface.deploy.fp32_check import Fp32Check, acceptable
 from trtface.errors import TrtfaceError
 from trtface.geometry.passes import Pass, Size, size_of
 from trtface.graph.calibration import Calibration
-from trtface.graph.dialects import TENSORRT, Dialect
 from trtface.graph.model import Model
+from trtface.graph.qdq_styles import TENSORRT, QdqStyle
 from trtface.graph.ranges import Activations
 from trtface.graph.sensitivity import most_sensitive_first
 from trtface.media.sampling import Picture
@@ -35,12 +35,12 @@ class Settings:
 
 
 def calibrate(
-    model: Model, photos: Sequence[Picture], settings: Settings, dialect: Dialect = TENSORRT
-) -> tuple[Calibration, Reference | None]:
+    model: Model, photos: Sequence[Picture], settings: Settings, qdq_style: QdqStyle = TENSORRT
+) -> tuple[Calibration, Fp32Check | None]:
     """Ranges that pass the check, and the kept-back photos that they passed it on."""
-    reference = None
+    fp32 = None
     if not settings.unchecked:
-        photos, reference = _keep_back(model, photos, settings.size)
+        photos, fp32 = _keep_back(model, photos, settings.size)
     canvases = (Pass(size_of(photo.image), settings.size).render(photo.image) for photo in photos)
     activations = Activations(model.graph, progress(canvases, "calibrating", "photos", total=len(photos)))
     digest = hashlib.sha256()
@@ -57,44 +57,45 @@ def calibrate(
         )
         for method in ([settings.method] if settings.method else RANGE_METHODS)
     ]
-    if reference is None:
+    if fp32 is None:
         return plain[0], None
 
-    for attempt in _attempts(model, plain, reference):
-        comparison = reference.compare(model.calibrated(attempt).reduced("int8", dialect))
+    for attempt in _attempts(model, plain, fp32):
+        comparison = fp32.compare(model.calibrated(attempt).reduced("int8", qdq_style))
         if acceptable(comparison, settings.max_loss):
-            return replace(attempt, comparisons={"int8": comparison}), reference
+            return replace(attempt, comparisons={"int8": comparison}), fp32
         kept = f" and {', '.join(attempt.float_layers)} in FP16" if attempt.float_layers else ""
         log.warning(f"INT8 with {attempt.method} ranges{kept} loses too much: {comparison}")
     raise TrtfaceError(
-        f"INT8 loses too much against FP32, even after repair: {comparison}. "
-        "Calibrate on more photos like those that the camera will see, or use --precision fp16."
+        f"INT8 loses too much against FP32, even after repair: {comparison}.",
+        "Calibrate on more photos like those that the camera will see, or use --precision fp16.",
     )
 
 
 def no_faces_error(count: int) -> TrtfaceError:
     return TrtfaceError(
-        f"FP32 finds no faces in the calibration set ({count} distinct), so it proves nothing, and ranges measured "
-        "on it would not suit faces. Use photos from your camera with faces in them, or pass --unchecked."
+        f"FP32 finds no faces in the calibration set ({count} distinct), so it proves nothing, and ranges measured on "
+        "it would not suit faces.",
+        "Use photos from your camera with faces in them, or pass --unchecked.",
     )
 
 
-def _keep_back(model: Model, photos: Sequence[Picture], size: Size) -> tuple[list[Picture], Reference]:
+def _keep_back(model: Model, photos: Sequence[Picture], size: Size) -> tuple[list[Picture], Fp32Check]:
     """Every fourth photo, from the first start that gives some faces."""
     for start in reversed(range(min(_KEEP_BACK_EVERY, len(photos)))):
-        reference = Reference(model, photos[start::_KEEP_BACK_EVERY], size)
-        if reference.has_faces:
+        fp32 = Fp32Check(model, photos[start::_KEEP_BACK_EVERY], size)
+        if fp32.has_faces:
             if len(photos) == 1:
-                raise TrtfaceError("Calibration keeps photos back to check on, so one is too few. Use 50 or more.")
-            return [photo for index, photo in enumerate(photos) if index % _KEEP_BACK_EVERY != start], reference
+                raise TrtfaceError("Calibration keeps photos back to check on, so one is too few.", "Use 50 or more.")
+            return [photo for index, photo in enumerate(photos) if index % _KEEP_BACK_EVERY != start], fp32
     raise no_faces_error(len(photos))
 
 
-def _attempts(model: Model, plain: list[Calibration], reference: Reference) -> Iterator[Calibration]:
+def _attempts(model: Model, plain: list[Calibration], fp32: Fp32Check) -> Iterator[Calibration]:
     """The cheapest repairs first: other ranges, then up to half of the layers kept in FP16."""
     yield from plain
     widest = plain[-1]
-    layers = most_sensitive_first(model.calibrated(widest), reference.canvases[:_SENSITIVITY_PHOTOS])
+    layers = most_sensitive_first(model.calibrated(widest), fp32.canvases[:_SENSITIVITY_PHOTOS])
     half = len(layers) // 2
     for count in (*(2**power for power in range((half - 1).bit_length())), half):
         yield replace(widest, float_layers=tuple(layers[:count]))

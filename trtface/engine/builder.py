@@ -48,7 +48,8 @@ class Builder:
             if self.tensorrt.module == MAINLINE:
                 raise TrtfaceError(
                     f"The engine is for compute capability {wanted}, and this {self.gpu.name} has "
-                    f"{self.gpu.compute_capability}. {self.tensorrt} builds only for the GPU that it runs on."
+                    f"{self.gpu.compute_capability}. {self.tensorrt} builds only for the GPU that it runs on.",
+                    "Build on the GPU that is to run the engine.",
                 )
             self.gpu = None
         self._compute_capability = self.gpu.compute_capability if self.gpu else wanted
@@ -59,16 +60,18 @@ class Builder:
 
     def check_precision(self, precision: str) -> None:
         if precision == "int8" and self.gpu and not self.gpu.fast_int8:
-            raise TrtfaceError(f"{self.gpu} has no fast INT8, so that engine would gain nothing. Use --precision fp16.")
+            raise TrtfaceError(
+                f"{self.gpu} has no fast INT8, so that engine would gain nothing.", "Use --precision fp16."
+            )
 
     def build(self, model: Model, precision: str, size: Size | None) -> Engine:
         """With no size, the engine takes whatever the planner makes."""
         self.check_precision(precision)
         options, gpu = self.options, self.gpu
-        graph = model.reduced(precision, self.tensorrt.dialect).graph
+        graph = model.reduced(precision, self.tensorrt.qdq_style).graph
         layers = Layers("graph", count_precisions(graph))
         if options.plugin:
-            graph = with_plugin(graph, model.spec.levels, options.plugin)
+            graph = with_plugin(graph, model.spec, options.plugin)
         sizes = (size, size, size) if size else ((SMALLEST_CANVAS,) * 2, DEFAULT_SIZE, (LARGEST_CANVAS,) * 2)
         request = Request(precision, sizes, options.batch, self._compute_capability, self._workspace_mb(), self._plugin)
         timings = files.cache_folder() / f"{files.sha256(f'{self.tensorrt} {gpu}'.encode())[:24]}.timings"

@@ -34,4 +34,6 @@ def cached_engine(model: Model, precision: str, tensorrt: TensorRT, gpu: Gpu, op
             engine.save(folder)
             return replace(engine, folder=folder)
     except OSError as error:
-        raise TrtfaceError(f"Cannot keep engines in {folder.parent}: {error.strerror}. Set XDG_CACHE_HOME.") from error
+        raise TrtfaceError(
+            f"Cannot keep engines in {folder.parent}: {error.strerror}.", "Set XDG_CACHE_HOME."
+        ) from error

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from trtface import files, records
 from trtface.engine.gpu import Gpu
-from trtface.engine.manifest import FORMAT, Manifest
+from trtface.engine.manifest import FORMAT, Manifest, upgrade_manifest
 from trtface.errors import TrtfaceError
 from trtface.graph.spec import ModelSpec
 
@@ -46,7 +46,8 @@ class Engine:
         if not tensorrt.runs(self.manifest, gpu):
             raise TrtfaceError(
                 f"{self.folder or 'The engine'} was built with {self.manifest.built_with} for {self.manifest.target}, "
-                f"and this is {tensorrt} on {gpu}. {self.rebuild_hint}"
+                f"and this is {tensorrt} on {gpu}.",
+                self.rebuild_hint,
             )
 
     def save(self, folder: Path) -> None:
@@ -60,16 +61,18 @@ class Engine:
     def load(folder: Path) -> "Engine":
         path = folder / MANIFEST
         if not path.is_file():
-            raise TrtfaceError(f"{folder} has no {MANIFEST}, so it is no engine. Make one with `trtface build-engine`.")
-        manifest = records.loads(Manifest, files.read_text(path), FORMAT, path, _REBUILD)
+            raise TrtfaceError(
+                f"{folder} has no {MANIFEST}, so it is no engine.", "Make one with `trtface build-engine`."
+            )
+        manifest = records.loads(Manifest, files.read_text(path), FORMAT, path, _REBUILD, upgrade_manifest)
         contents = {}
         for name in (MODEL, PLAN, KERNELS, *([PLUGIN] if manifest.plugin else [])):
             contents[name] = data = files.read_bytes(folder / name) if (folder / name).exists() else b""
             if (found := files.sha256(data)) != (expected := manifest.sha256.get(name, "")):
                 raise TrtfaceError(
                     f"{folder / name} is missing, cut short or changed: it has {len(data)} bytes with the SHA-256 "
-                    f"{found[:12]}, and the manifest says {expected[:12]}. "
-                    f"{_REBUILD if name == MODEL else _rebuild_hint(manifest, folder)}"
+                    f"{found[:12]}, and the manifest says {expected[:12]}.",
+                    _REBUILD if name == MODEL else _rebuild_hint(manifest, folder),
                 )
         return Engine(manifest, contents[PLAN], contents[KERNELS], contents[MODEL], contents.get(PLUGIN), folder)
 
@@ -79,14 +82,16 @@ def check_replaceable(folder: Path) -> None:
     if not folder.exists():
         return
     if not folder.is_dir():
-        raise TrtfaceError(f"{folder} is a file, and an engine is a folder. Choose another output path.")
+        raise TrtfaceError(f"{folder} is a file, and an engine is a folder.", "Choose another output path.")
     if folder.resolve().is_mount() or folder.samefile("."):
-        raise TrtfaceError(f"{folder} is a mount point or the current folder. Name a new folder inside it.")
+        raise TrtfaceError(f"{folder} is a mount point or the current folder.", "Name a new folder inside it.")
     names = {path.name for path in folder.iterdir()}
     if (folder / MANIFEST).is_file() and b'"trtface_version"' in files.read_bytes(folder / MANIFEST):
         names -= {MANIFEST, PLAN, KERNELS, MODEL, PLUGIN}
     if names:
-        raise TrtfaceError(f"{folder} holds {min(names)}, which is no part of an engine. Name a new or empty folder.")
+        raise TrtfaceError(
+            f"{folder} holds {min(names)}, which is no part of an engine.", "Name a new or empty folder."
+        )
 
 
 def _rebuild_hint(manifest: Manifest, folder: Path) -> str:

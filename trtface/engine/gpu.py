@@ -20,18 +20,20 @@ class Gpu:
             self.driver = importlib.import_module("pycuda.driver")
         except ModuleNotFoundError as error:
             raise GpuUnavailableError(
-                f"pycuda is not installed. It needs an NVIDIA GPU and the CUDA toolkit. {install_hint('gpu')}"
+                "pycuda is not installed. It needs an NVIDIA GPU and the CUDA toolkit.", install_hint("gpu")
             ) from error
         except ImportError as error:
-            raise GpuUnavailableError(f"The NVIDIA driver does not load ({error}). {_NEEDS_A_DRIVER}") from error
+            raise GpuUnavailableError(f"The NVIDIA driver does not load ({error}).", _NEEDS_A_DRIVER) from error
         try:
             self.driver.init()
             count = self.driver.Device.count()
         except self.driver.Error as error:
-            raise GpuUnavailableError(f"CUDA finds no GPU ({error}). {_NEEDS_A_DRIVER}") from error
+            raise GpuUnavailableError(f"CUDA finds no GPU ({error}).", _NEEDS_A_DRIVER) from error
         Gpu._started_in = os.getpid()
         if index >= count:
-            raise TrtfaceError(f"There is no GPU {index}: this machine has {count}, numbered from 0.")
+            raise TrtfaceError(
+                f"There is no GPU {index}: this machine has {count}, numbered from 0.", "Choose another --device."
+            )
         device, attribute = self.driver.Device(index), self.driver.device_attribute
         self.index = index
         self.name: str = device.name()
@@ -43,7 +45,7 @@ class Gpu:
             # The primary context is the one that TensorRT and torch use.
             self._context = device.retain_primary_context()
         except self.driver.Error as error:
-            raise GpuUnavailableError(f"CUDA cannot start on {self.name} ({error}). Free GPU memory.") from error
+            raise GpuUnavailableError(f"CUDA cannot start on {self.name} ({error}).", "Free GPU memory.") from error
 
     def __str__(self) -> str:
         return describe_gpu(self.name, self.compute_capability, self.multiprocessors)
@@ -66,7 +68,7 @@ class Gpu:
             yield
         except self.driver.Error as error:
             raise TrtfaceError(
-                f"CUDA failed on {self.name}: {error}. Free GPU memory, or use the CPU backend."
+                f"CUDA failed on {self.name}: {error}.", "Free GPU memory, or use the CPU backend."
             ) from error
         finally:
             self.driver.Context.pop()
@@ -74,8 +76,8 @@ class Gpu:
     def _refuse_after_fork(self) -> None:
         if self.inherited:
             raise TrtfaceError(
-                "CUDA does not survive a fork, and this process was forked after it started. Start workers with "
-                'multiprocessing.get_context("spawn"), or make no GPU Detector before forking.'
+                "CUDA does not survive a fork, and this process was forked after it started.",
+                'Start workers with multiprocessing.get_context("spawn"), or make no GPU Detector before forking.',
             )
 
 

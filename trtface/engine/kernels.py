@@ -20,8 +20,8 @@ def find_nvcc() -> str:
     if nvcc := shutil.which("nvcc") or shutil.which("nvcc", path=toolkit):
         return nvcc
     raise GpuUnavailableError(
-        f"nvcc is neither on PATH nor in {toolkit}. Install the CUDA toolkit "
-        "(on a Jetson: `sudo apt install nvidia-jetpack`), or set CUDA_HOME."
+        f"nvcc is neither on PATH nor in {toolkit}.",
+        "Install the CUDA toolkit (on a Jetson: `sudo apt install nvidia-jetpack`), or set CUDA_HOME.",
     )
 
 
@@ -58,6 +58,7 @@ def _nvcc(source: str, compute_capability: str, options: list[str], remedy: str)
         if result.returncode:
             raise TrtfaceError(
                 f"nvcc cannot compile {source} for compute capability {compute_capability}: "
-                f"{result.stderr.strip()[:600]}\n{remedy}"
+                f"{result.stderr.strip()[:600]}",
+                remedy,
             )
         return Path(folder, "built").read_bytes()

@@ -1,14 +1,16 @@
 """What an engine is, what it was made from and for, and what it loses."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from trtface.engine.gpu import describe_gpu
 from trtface.geometry.passes import Size
 from trtface.geometry.postprocess import Selection
 from trtface.graph.calibration import Comparison
-from trtface.graph.spec import ModelSpec
+from trtface.graph.spec import ModelSpec, upgrade_spec
 
-FORMAT = 1
+FORMAT = 2
+KERNEL_INTERFACE = 2  # of the kernels compiled today. In 1, `select_faces` has no parameter for landmarks
 MAINLINE, RTX = "tensorrt", "tensorrt_rtx"  # TensorRT's two flavours, by their modules' names
 
 
@@ -65,6 +67,7 @@ class Manifest:
     compute_capability: str | None  # None: TensorRT for RTX's default targets
     multiprocessors: int | None
     checks: tuple[Check, ...] = ()
+    kernel_interface: int = KERNEL_INTERFACE  # an engine runs the kernels that it was built with
     preprocessing: str = "uint8 BGR (batch, height, width, 3); shrunk to fit; black to the right and below"
     sha256: dict[str, str] = field(default_factory=dict)  # of the folder's other files
 
@@ -77,3 +80,9 @@ class Manifest:
         if self.gpu:
             return describe_gpu(self.gpu, self.compute_capability, self.multiprocessors)
         return f"RTX cards of compute capability {self.compute_capability or '8.0 and up'}"
+
+
+def upgrade_manifest(fields: dict[str, Any]) -> None:
+    """From format 1."""
+    upgrade_spec(fields["model"])
+    fields["kernel_interface"] = 1

@@ -1,11 +1,11 @@
 """Build recipes: `build-engine`'s options for one device, as TOML."""
 
-import dataclasses
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
-from trtface import files, records
+import msgspec
+
+from trtface import files
 from trtface.constants import BUNDLED_MODEL
 from trtface.errors import TrtfaceError
 
@@ -15,8 +15,7 @@ else:
     import tomli as tomllib
 
 
-@dataclass(frozen=True)
-class _Recipe:
+class _Recipe(msgspec.Struct, forbid_unknown_fields=True):
     model: str | None = None
     precision: str | None = None
     calib: str | None = None
@@ -34,9 +33,9 @@ def read_recipe(path: Path) -> dict[str, str]:
         table = {key.replace("-", "_"): value for key, value in tomllib.loads(files.read_text(path)).items()}
         if isinstance(table.get("compute_capability"), float):
             table["compute_capability"] = str(table["compute_capability"])
-        recipe = dataclasses.asdict(records.convert(_Recipe, table))
-    except ValueError as error:
-        raise TrtfaceError(f"{path} is not a build recipe: {error}. docs/engines.md lists its keys.") from error
+        recipe = msgspec.structs.asdict(msgspec.convert(table, _Recipe))
+    except (ValueError, msgspec.ValidationError) as error:
+        raise TrtfaceError(f"{path} is not a build recipe: {error}.", "docs/engines.md lists its keys.") from error
     options = {key: str(value) for key, value in recipe.items() if value is not None}
     for key in options.keys() & {"model", "calib", "output"}:
         if (key, options[key]) != ("model", BUNDLED_MODEL):

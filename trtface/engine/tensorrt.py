@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from trtface.engine.gpu import Gpu
-from trtface.engine.manifest import MAINLINE, RTX, Manifest, describe_tensorrt
+from trtface.engine.manifest import KERNEL_INTERFACE, MAINLINE, RTX, Manifest, describe_tensorrt
 from trtface.errors import GpuUnavailableError, TrtfaceError, install_hint
 from trtface.geometry.passes import Size
-from trtface.graph.dialects import TENSORRT, TENSORRT_8, Dialect
+from trtface.graph.qdq_styles import TENSORRT, TENSORRT_8, QdqStyle
 from trtface.progress import progress
 
 RTX_OLDEST_DEFAULT = "8.0"  # given no compute capability, RTX builds for Ampere and later
@@ -40,20 +40,21 @@ class Request:
 class TensorRT:
     def __init__(self, *modules: str) -> None:
         """Load the first of these modules that is installed."""
-        failures = []
+        failures: list[Exception] = []
         for name in dict.fromkeys(modules):
             try:
                 self.api: Any = importlib.import_module(name)
                 break
             except (ImportError, OSError) as error:
-                failures.append(str(error))
+                failures.append(error)
         else:
-            raise GpuUnavailableError(f"TensorRT does not load ({'; '.join(failures)}). {_MISSING}")
+            reasons = "; ".join(map(str, failures))
+            raise GpuUnavailableError(f"TensorRT does not load ({reasons}).", _MISSING) from failures[0]
         self.module = name
         self.version: str = self.api.__version__
         release = tuple(map(int, self.version.split(".")[:2]))
         if name == MAINLINE and release < (8, 6):
-            raise GpuUnavailableError(f"TensorRT {self.version} is too old. Install 8.6 or later (JetPack 6).")
+            raise GpuUnavailableError(f"TensorRT {self.version} is too old.", "Install 8.6 or later (JetPack 6).")
         self._weakly_typed = name == MAINLINE and release < (10, 0)
         self._logger = _loggers.setdefault(name, _error_collector(self.api))
 
@@ -61,14 +62,14 @@ class TensorRT:
         return describe_tensorrt(self.module, self.version)
 
     @property
-    def dialect(self) -> Dialect:
+    def qdq_style(self) -> QdqStyle:
         return TENSORRT_8 if self._weakly_typed else TENSORRT
 
     def plugin_major(self) -> int:
         """The major version that the plugin's headers must have."""
         if self.module == RTX:  # its parser would abort the process
             raise TrtfaceError(
-                f"{self} has no plugin layers. Drop --plugin, or build on the GPU itself with mainline TensorRT."
+                f"{self} has no plugin layers.", "Drop --plugin, or build on the GPU itself with mainline TensorRT."
             )
         return int(self.version.split(".")[0])
 
@@ -100,11 +101,13 @@ class TensorRT:
             raise self.failure("build the engine", "If memory ran out, lower --workspace-mb or --size.")
         return bytes(plan), b"" if cache is None else bytes(cache.serialize())
 
-    def load(self, plan: bytes, plugin: bytes | None, remedy: str) -> tuple[Any, Any]:
+    def load(
+        self, plan: bytes, plugin: bytes | None, remedy: str, interface: int = KERNEL_INTERFACE
+    ) -> tuple[Any, Any]:
         """The runtime, and the engine, which it must outlive."""
         self._logger.errors.clear()
         runtime = self.api.Runtime(self._logger)
-        self._register(plugin)
+        self._register(plugin, interface)
         if (engine := runtime.deserialize_cuda_engine(plan)) is None:
             raise self.failure("load the engine", remedy)
         return runtime, engine
@@ -152,32 +155,32 @@ class TensorRT:
                 return cache
         return None
 
-    def _register(self, plugin: bytes | None) -> None:
-        """Once a process: TensorRT refuses a second library with the same plugin."""
-        if plugin and self.module not in _with_plugin:
+    def _register(self, plugin: bytes | None, interface: int = KERNEL_INTERFACE) -> None:
+        """Once a process for each version of the plugin: TensorRT refuses a second library with the same one."""
+        if plugin and (self.module, interface) not in _with_plugin:
             with tempfile.NamedTemporaryFile(suffix=".so") as library:
                 library.write(plugin)
                 library.flush()
                 if self.api.get_plugin_registry().load_library(library.name) is None:
                     raise self.failure("load the plugin", "Build it against the headers of this TensorRT.")
-            _with_plugin.add(self.module)
+            _with_plugin.add((self.module, interface))
 
     def failure(self, action: str, remedy: str) -> TrtfaceError:
         """TensorRT gives its reasons only to the logger."""
-        return TrtfaceError(f"{self} could not {action}: {' '.join(self._logger.errors[-3:])}\n{remedy}")
+        return TrtfaceError(f"{self} could not {action}: {' '.join(self._logger.errors[-3:])}", remedy)
 
     def check_target(self, compute_capability: str | None) -> None:
         if self.module == RTX and compute_capability and self._rtx_target(compute_capability) is None:
             raise GpuUnavailableError(
-                f"{self} cannot build for compute capability {compute_capability}. "
-                "Build on that device, with its own TensorRT (a Jetson's comes with JetPack)."
+                f"{self} cannot build for compute capability {compute_capability}.",
+                "Build on that device, with its own TensorRT (a Jetson's comes with JetPack).",
             )
 
     def _rtx_target(self, compute_capability: str) -> Any:
         return getattr(self.api.ComputeCapability, f"SM{compute_capability.replace('.', '')}", None)
 
 
-_with_plugin: set[str] = set()
+_with_plugin: set[tuple[str, int]] = set()
 _loggers: dict[str, Any] = {}  # TensorRT keeps the first logger that it is given for the life of the process
 
 

@@ -1,12 +1,28 @@
 """Arithmetic on boxes, which are rows of x1, y1, x2, y2."""
 
+from dataclasses import replace
+
 import numpy as np
+
+from trtface.detections import Detections
 
 _BLOCK = 128  # boxes compared at once, so that memory does not grow with the square of their number
 
 
 def sides(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, 2:] - boxes[:, :2]
+
+
+def centres(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def from_xywh(xywh: np.ndarray) -> np.ndarray:
+    return np.hstack([xywh[:, :2], xywh[:, :2] + np.maximum(xywh[:, 2:], 0)])
+
+
+def to_xywh(boxes: np.ndarray) -> np.ndarray:
+    return np.hstack([boxes[:, :2], sides(boxes)])
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -40,12 +56,12 @@ def nms(boxes: np.ndarray, threshold: float, limit: int) -> np.ndarray:
     return kept[:count]
 
 
-def vote(boxes: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+def vote(faces: Detections, threshold: float) -> Detections:
     """S3FD's box voting, on boxes that come best first.
 
     Each group becomes its score-weighted mean with its best score. A box that nothing seconds is dropped.
     """
-    voted, leaders = [], []
+    boxes, scores, voted, leaders = faces.boxes, faces.scores, [], []
     waiting, inclusive = np.arange(len(boxes)), grown(boxes)
     while len(waiting):
         near = iou(inclusive[waiting[:1]], inclusive[waiting])[0] >= threshold
@@ -54,7 +70,7 @@ def vote(boxes: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[np.nd
         if len(group) > 1:
             voted.append(np.average(boxes[group], axis=0, weights=scores[group] + 1e-12))
             leaders.append(group[0])
-    return np.array(voted, np.float32).reshape(-1, 4), scores[leaders]
+    return replace(faces[np.array(leaders, np.intp)], boxes=np.array(voted, np.float32).reshape(-1, 4))
 
 
 def _columns(boxes: np.ndarray) -> np.ndarray:

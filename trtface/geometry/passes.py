@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from trtface.geometry.boxes import sides
-from trtface.geometry.postprocess import Scored
+from trtface.detections import Detections
+from trtface.geometry.boxes import centres, sides
 
 Size = tuple[int, int]  # width, height
 _EVERYWHERE = (-math.inf, -math.inf, math.inf, math.inf)
@@ -32,22 +32,20 @@ class Pass:
             return np.ascontiguousarray(part)
         return cv2.copyMakeBorder(part, 0, height - part.shape[0], 0, width - part.shape[1], cv2.BORDER_CONSTANT)
 
-    def place(self, found: Scored, image: Size) -> Scored:
+    def place(self, faces: Detections, image: Size) -> Detections:
         """Keep this pass's own faces, and move them to the image's pixels."""
-        boxes, scores = found
         if self.origin != (0, 0):
-            boxes = boxes + np.array(self.origin * 2, np.float32)
+            faces = faces.shifted(*self.origin)
         if (self.longer_side_over, self.shorter_side_under, self.centres_within) != (0, math.inf, _EVERYWHERE):
-            size, centre = sides(boxes), (boxes[:, :2] + boxes[:, 2:]) / 2
+            size, centre = sides(faces.boxes), centres(faces.boxes)
             own = (size.max(axis=1) > self.longer_side_over) & (size.min(axis=1) < self.shorter_side_under)
             own &= ((centre >= self.centres_within[:2]) & (centre <= self.centres_within[2:])).all(axis=1)
-            boxes, scores = boxes[own], scores[own]
+            faces = faces[own]
         if self.mirrored:
-            boxes = boxes.copy()
-            boxes[:, [2, 0]] = self.scaled[0] - boxes[:, [0, 2]]
+            faces = faces.mirrored(self.scaled[0])
         if self.scaled != image:
-            boxes = boxes * np.array((image[0] / self.scaled[0], image[1] / self.scaled[1]) * 2, np.float32)
-        return boxes, scores
+            faces = faces.scaled(image[0] / self.scaled[0], image[1] / self.scaled[1])
+        return faces
 
 
 def size_of(image: np.ndarray) -> Size:

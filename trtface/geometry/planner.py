@@ -4,23 +4,21 @@ import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from trtface.contract import FaceSizes
 from trtface.geometry.passes import Pass, Size, scale_size, scale_to_fit
 
 SMALLEST_CANVAS = 32  # a side; vgg16's five pools leave nothing of less
 LARGEST_CANVAS = 1920  # a side; what an engine of free size is built for
-SMALLEST_FACE = 10  # pixels of a canvas; below this most faces are missed
 _TILE = (1920, 1088)  # bounds a pass's memory, and holds a 1080p frame
 _TILE_OVERLAP = 192
-SURE_FACE = 24  # a face of this many pixels is found about as well as a larger one
-_WHOLE_RANGE = 512  # with a short side up to this, one pass finds even a face that fills the image
-_LARGE_FACE = 360  # beyond this, a coarser pass does better
 _PYRAMID_STEP = 4
 
 
 @dataclass(frozen=True)
 class Canvases:
-    """The input sizes that a backend takes."""
+    """The input sizes that a backend takes, and the faces that its model finds in them."""
 
+    faces: FaceSizes
     multiple: int = 1
     fixed: Size | None = None
     longest: float = math.inf
@@ -45,7 +43,7 @@ def plan_passes(image: Size, coverage: Coverage, canvases: Canvases) -> tuple[Pa
     if coverage.multi_scale:
         return _paper_scales(image, scale, canvases)
     if coverage.max_side is None:
-        scale = min(1, SURE_FACE / max(coverage.min_face, 1))
+        scale = min(1, canvases.faces.reliable / max(coverage.min_face, 1))
     elif max(scale_size(image, scale)) <= canvases.longest:
         return (_whole(scale_size(image, scale), canvases),)
     return _pyramid(image, scale, coverage.max_face, canvases)
@@ -57,8 +55,10 @@ def _pyramid(image: Size, scale: float, max_face: float, canvases: Canvases) -> 
     while True:
         scaled = scale_size(image, scale)
         tiles = _tiles(scaled, canvases)
-        largest = _LARGE_FACE if len(tiles) == 1 else _TILE_OVERLAP
-        last = min(scaled) <= (_WHOLE_RANGE if len(tiles) == 1 else largest) or max_face * scale <= largest
+        largest = canvases.faces.largest if len(tiles) == 1 else _TILE_OVERLAP
+        last = (
+            min(scaled) <= (canvases.faces.whole_image if len(tiles) == 1 else largest) or max_face * scale <= largest
+        )
         under = math.inf if last else largest
         passes += [replace(tile, longer_side_over=smallest, shorter_side_under=under) for tile in tiles]
         if last:

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from trtface.constants import DEFAULT_MAX_FACES
-from trtface.geometry.anchors import CENTRE_VARIANCE, MAX_LOG_SIZE, SIZE_VARIANCE, Level
+from trtface.contract import CENTRE_VARIANCE, LANDMARKS, MAX_LOG_SIZE, SIZE_VARIANCE, Contract
+from trtface.detections import Detections
 from trtface.geometry.boxes import grown, nms
 
-Scored = tuple[np.ndarray, np.ndarray]  # float32 boxes (N, 4), and their falling scores (N,)
+# Candidates are the columns of one array while they are sorted, which saves a NumPy call for each of these rows.
+_SHIFT, _GROWTH, _LOGIT, _CENTRE, _SIDE, _LEVEL, _ROWS = slice(0, 2), slice(2, 4), 4, slice(5, 7), 7, 8, 9
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Selection:
     threshold: float
     nms_iou: float
     max_faces: int = DEFAULT_MAX_FACES
-    nms_margin: float = 0  # see Network
+    nms_margin: float = 0  # see Contract
 
     @property
     def min_logit(self) -> float:
@@ -34,56 +36,76 @@ class Selection:
         return 10 * self.max_faces
 
 
-def nothing() -> Scored:
-    return np.zeros((0, 4), np.float32), np.zeros(0, np.float32)
-
-
-def postprocess(maps: Sequence[np.ndarray], levels: Sequence[Level], selection: Selection) -> Scored:
+def postprocess(maps: Sequence[np.ndarray], contract: Contract, selection: Selection) -> Detections:
     """From one image's maps, each (channels, rows, columns), to faces in the network's input pixels."""
-    with np.errstate(invalid="ignore", over="ignore"):
+    with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         least = selection.min_logit
-        tables = [table for pair in zip(maps, levels, strict=True) if (table := _candidates(*pair, least)) is not None]
+        tables = [table for pair in enumerate(maps) if (table := _candidates(*pair, contract, least)) is not None]
         if not tables:
-            return nothing()
+            return Detections.empty(contract.landmarks)
         table = np.concatenate(tables, axis=1)
         if not math.isfinite(table.sum()):
             table = table[:, np.isfinite(table).all(axis=0)]
-        table = table.take((-table[4]).argsort(kind="stable")[: selection.max_candidates], axis=1)
-        centre = table[5:7] + CENTRE_VARIANCE * table[7] * table[:2]
-        half = 0.5 * table[7] * np.exp(np.minimum(SIZE_VARIANCE * table[2:4], MAX_LOG_SIZE))
+        table = table.take((-table[_LOGIT]).argsort(kind="stable")[: selection.max_candidates], axis=1)
+        centre = table[_CENTRE] + CENTRE_VARIANCE * table[_SIDE] * table[_SHIFT]
+        growth = SIZE_VARIANCE * table[_GROWTH]
+        linear = contract.box_sides == "linear"
+        half = 0.5 * table[_SIDE] * (np.maximum(1 + growth, 0) if linear else np.exp(np.minimum(growth, MAX_LOG_SIZE)))
         boxes = np.concatenate([centre - half, centre + half]).T
         overlapping = grown(boxes, selection.nms_margin) if selection.nms_margin else boxes
         kept = nms(overlapping, selection.nms_iou, selection.max_faces)
-        return boxes[kept], 1 / (1 + np.exp(-table[4].take(kept)))
+        table = table.take(kept, axis=1)
+        points = _landmarks(maps, contract, table) if contract.landmarks else None
+        return Detections(boxes[kept], 1 / (1 + np.exp(-table[_LOGIT])), landmarks=points)
 
 
-def merge(found: Sequence[Scored], nms_iou: float) -> Scored:
-    """The faces of several passes over one image, each once."""
-    if len(found) <= 1:
-        return found[0] if found else nothing()
-    boxes, scores = map(np.concatenate, zip(*found, strict=True))
-    order = np.argsort(-scores, kind="stable")
-    kept = order[nms(boxes[order], nms_iou, len(order))]
-    return boxes[kept], scores[kept]
+def merge(found: Sequence[Detections], nms_iou: float) -> Detections:
+    """The faces of one or more passes over one image, each once."""
+    if len(found) == 1:
+        return found[0]
+    faces = Detections.concatenate(found).best_first()
+    return faces[nms(faces.boxes, nms_iou, len(faces))]
 
 
-def _candidates(output: np.ndarray, level: Level, min_logit: float) -> np.ndarray | None:
-    """A column for each: dx, dy, dw, dh, logit, and the anchor's x, y and side."""
-    values = output.reshape(level.split**2, level.channels, -1)
-    background = values[:, 4]
-    for index in range(1, level.backgrounds):
-        background = np.maximum(background, values[:, 4 + index])
-    logits = (values[:, -1] - background).ravel()
+def _candidates(index: int, output: np.ndarray, contract: Contract, min_logit: float) -> np.ndarray | None:
+    level = contract.levels[index]
+    values = output[: level.anchor_channels].reshape(level.split**2, level.channels, -1)
+    logits = _logits(values, contract).ravel()
     passing = (logits >= min_logit).nonzero()[0]
     if len(passing) == 0:
         return None
     part, cell = np.divmod(passing, values.shape[2])
     row, column = np.divmod(cell, output.shape[2])
-    table = np.empty((8, len(passing)), np.float32)
-    table[:4] = values[part, :4, cell].T
-    table[4] = logits.take(passing)
+    table = np.empty((_ROWS, len(passing)), np.float32)
+    table[:_LOGIT] = values[part, :4, cell].T
+    table[_LOGIT] = logits.take(passing)
     if level.split > 1:
         column, row = column * level.split + part % level.split, row * level.split + part // level.split
-    table[5], table[6], table[7] = column, row, level.size
-    table[5:7] = (table[5:7] + 0.5) * level.stride
+    table[_CENTRE], table[_SIDE], table[_LEVEL] = (column, row), level.size, index
+    table[_CENTRE] = (table[_CENTRE] + 0.5) * level.stride
     return table
+
+
+def _logits(values: np.ndarray, contract: Contract) -> np.ndarray:
+    """Of each anchor's score, from (anchors in a cell, channels, cells)."""
+    if contract.scoring == "geometric-mean":
+        first, second = np.exp(-values[:, -2]), np.exp(-values[:, -1])
+        excess = first + second + first * second  # 1 / score ** 2 - 1, with nothing lost to cancellation
+        return np.log((np.sqrt(1 + excess) + 1) / np.clip(excess, 1e-30, 1e30))
+    background = values[:, 4]
+    for channel in range(5, values.shape[1] - 1):
+        background = np.maximum(background, values[:, channel])
+    return values[:, -1] - background
+
+
+def _landmarks(maps: Sequence[np.ndarray], contract: Contract, table: np.ndarray) -> np.ndarray:
+    """Of the faces that NMS kept. They are offsets from the centre of the anchor's cell."""
+    points = np.empty((table.shape[1], LANDMARKS, 2), np.float32)
+    for index in set(map(int, table[_LEVEL].tolist())):
+        level, own = contract.levels[index], (table[_LEVEL] == index).nonzero()[0]
+        cell_side = level.stride * level.split
+        cells = table[_CENTRE, own] // cell_side
+        column, row = cells.astype(np.intp)
+        offsets = maps[index][level.anchor_channels :, row, column].T.reshape(-1, LANDMARKS, 2)
+        points[own] = (cells.T[:, None] + 0.5) * cell_side + CENTRE_VARIANCE * level.size * offsets
+    return points

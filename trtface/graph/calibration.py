@@ -49,7 +49,7 @@ class Calibration:
 
     def range_of(self, tensor: str) -> float:
         if tensor not in self.ranges:
-            raise TrtfaceError(f"The calibration has no range for {tensor}. Run `trtface calibrate` again.")
+            raise TrtfaceError(f"The calibration has no range for {tensor}.", "Run `trtface calibrate` again.")
         return self.ranges[tensor]
 
     def dumps(self) -> str:

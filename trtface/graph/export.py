@@ -7,54 +7,78 @@ from onnx import TensorProto
 from trtface.graph.spec import INPUT
 from trtface.graph.writer import GraphWriter, float_map
 from trtface.networks.checkpoint import Checkpoint
-from trtface.networks.layers import BATCH_NORM_EPSILON, IMAGE, Conv, L2Norm, MaxPool, SubtractMean, Upsample
-from trtface.networks.published import Weights
+from trtface.networks.layers import (
+    BATCH_NORM_EPSILON,
+    IMAGE,
+    Add,
+    AveragePool,
+    Conv,
+    L2Norm,
+    MaxPool,
+    Upsample,
+    Weights,
+)
+
+_NEAREST = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
 
 
 def export(checkpoint: Checkpoint) -> onnx.ModelProto:
     network, weights, graph = checkpoint.network, checkpoint.weights, GraphWriter()
+    contract, normalisation = network.contract, network.contract.normalisation
     # TensorRT lets a uint8 input feed nothing but a Cast.
-    graph.node("Transpose", [graph.node("Cast", [INPUT], "floats", to=TensorProto.FLOAT)], IMAGE, perm=[0, 3, 1, 2])
+    floats = graph.node("Cast", [INPUT], "floats", to=TensorProto.FLOAT)
+    image = graph.node("Transpose", [floats], IMAGE, perm=[0, 3, 1, 2])
+    if any(normalisation.mean):  # it cannot be folded into a convolution that pads
+        mean = np.array(normalisation.mean, np.float32).reshape(1, 3, 1, 1)
+        image = graph.node("Sub", [image, graph.constant("centred.mean", mean)], "centred")
     gains = {layer.name: weights[f"{layer.name}.gain"] for layer in network.layers if isinstance(layer, L2Norm)}
     for layer in network.layers:
-        name, source = layer.name, layer.source
+        name, source = layer.name, image if layer.source == IMAGE else layer.source
         match layer:
             case Conv():
-                _conv(graph, layer, weights, gains.get(source))
+                weight = weights[f"{name}.weight"]
+                if source == image:
+                    weight = (weight[:, ::-1] if normalisation.rgb else weight) * normalisation.scale
+                elif source in gains:
+                    weight = weight * gains[source][:, None, None]
+                _conv(graph, layer, source, *_without_batch_norm(layer, weight, weights))
+            case Upsample(like=str(like)):
+                graph.node("Resize", [source, "", "", graph.node("Shape", [like], f"{name}/sizes")], name, **_NEAREST)
             case Upsample():
-                sizes = graph.node("Shape", [layer.like], f"{name}/sizes")
-                nearest = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
-                graph.node("Resize", [source, "", "", sizes], name, **nearest)
-            case MaxPool():
-                graph.node("MaxPool", [source], name, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=int(layer.ceil))
-            case SubtractMean():
-                mean = np.array(layer.mean, np.float32).reshape(1, 3, 1, 1)
-                graph.node("Sub", [source, graph.constant(f"{name}.mean", mean)], name)
+                scales = graph.constant(f"{name}.scales", np.array([1, 1, 2, 2], np.float32))
+                graph.node("Resize", [source, "", scales], name, **_NEAREST)
+            case MaxPool() | AveragePool():
+                kind = type(layer).__name__
+                graph.node(kind, [source], name, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=int(layer.ceil))
+            case Add():
+                graph.node("Add", [source, layer.plus], name)
             case L2Norm():
                 _unit_length(graph, source, name)
-    return graph.finish(network.name, [float_map(level.name, level.map_channels) for level in network.levels])
+    return graph.finish(network.name, [float_map(each.name, contract.map_channels(each)) for each in contract.levels])
 
 
-def _conv(graph: GraphWriter, layer: Conv, weights: Weights, input_gain: np.ndarray | None) -> None:
-    name = layer.name
-    weight, bias = weights[f"{name}.weight"] * layer.weight_scale, weights[f"{name}.bias"]
-    if layer.batch_norm:
-        scale = weights[f"{name}.gain"] / np.sqrt(weights[f"{name}.variance"] + BATCH_NORM_EPSILON)
-        weight, bias = weight * scale[:, None, None, None], bias - weights[f"{name}.mean"] * scale
-    if input_gain is not None:
-        weight = weight * input_gain[:, None, None]
-    before, after = layer.pads
+def _without_batch_norm(layer: Conv, weight: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+    bias = weights[f"{layer.name}.bias"]
+    if not layer.batch_norm:
+        return weight, bias
+    scale = weights[f"{layer.name}.gain"] / np.sqrt(weights[f"{layer.name}.variance"] + BATCH_NORM_EPSILON)
+    return weight * scale[:, None, None, None], bias - weights[f"{layer.name}.mean"] * scale
+
+
+def _conv(graph: GraphWriter, layer: Conv, source: str, weight: np.ndarray, bias: np.ndarray) -> None:
+    name, (before, after) = layer.name, layer.pads
     x = graph.node(
         "Conv",
-        [layer.source, graph.constant(f"{name}.weight", weight), graph.constant(f"{name}.bias", bias)],
-        f"{name}/conv" if layer.relu else name,
+        [source, graph.constant(f"{name}.weight", weight), graph.constant(f"{name}.bias", bias)],
+        f"{name}/conv" if layer.relu or layer.plus else name,
         kernel_shape=[layer.kernel] * 2,
         strides=[layer.stride] * 2,
         dilations=[layer.dilation] * 2,
         pads=[before, before, after, after],
+        group=layer.groups,
     )
     if layer.plus:
-        x = graph.node("Add", [x, layer.plus], f"{name}/sum")
+        x = graph.node("Add", [x, layer.plus], f"{name}/sum" if layer.relu else name)
     if layer.relu:
         graph.node("Relu", [x], name)
 

@@ -8,20 +8,20 @@ from onnx import TensorProto
 
 from trtface.errors import TrtfaceError
 from trtface.graph.calibration import Calibration
-from trtface.graph.dialects import Dialect
+from trtface.graph.qdq_styles import QdqStyle
 from trtface.graph.writer import HALF_SCALES_OPSET, OPSET, GraphWriter, attributes_of, constants_of
 from trtface.networks.layers import IMAGE
 
-_KEEP_THEIR_RANGE = ("MaxPool", "Resize")
+_KEEP_THEIR_RANGE = ("MaxPool", "AveragePool", "Resize")
 _PIXEL_RANGE = 255.1  # at a scale of exactly 1, OpenVINO drops the pair and runs the first layer in float
 
 
 def to_fp16(graph: onnx.ModelProto) -> onnx.ModelProto:
-    return _Rewrite(graph, Dialect(half=True), None).run()
+    return _Rewrite(graph, QdqStyle(half=True), None).run()
 
 
-def to_int8(graph: onnx.ModelProto, calibration: Calibration, dialect: Dialect) -> onnx.ModelProto:
-    return _Rewrite(graph, dialect, calibration).run()
+def to_int8(graph: onnx.ModelProto, calibration: Calibration, qdq_style: QdqStyle) -> onnx.ModelProto:
+    return _Rewrite(graph, qdq_style, calibration).run()
 
 
 def convolutions(graph: onnx.ModelProto) -> list[str]:
@@ -36,12 +36,20 @@ def count_precisions(graph: onnx.ModelProto) -> dict[str, int]:
 
 
 def ranged_tensors(graph: onnx.ModelProto) -> list[str]:
-    """The tensors that some dialect needs a range for."""
+    """The tensors that some Q/DQ style needs a range for."""
     nodes = graph.graph.node
     made = {node.output[0]: node for node in nodes}
     wanted = [node.output[0] for node in nodes if node.op_type == "Relu"]
     wanted += [node.input[0] for node in nodes if node.op_type in ("Conv", "Add")]
-    return [name for name in dict.fromkeys(wanted) if made[name].op_type not in _KEEP_THEIR_RANGE]
+    wanted += [node.input[1] for node in nodes if node.op_type == "Add"]
+    return list(dict.fromkeys(_range_owner(name, made).output[0] for name in wanted))
+
+
+def _range_owner(tensor: str, made: dict[str, onnx.NodeProto]) -> onnx.NodeProto:
+    node = made[tensor]
+    while node.op_type in _KEEP_THEIR_RANGE:
+        node = made[node.input[0]]
+    return node
 
 
 def _layer(convolution: onnx.NodeProto) -> str:
@@ -49,12 +57,12 @@ def _layer(convolution: onnx.NodeProto) -> str:
 
 
 class _Rewrite:
-    def __init__(self, graph: onnx.ModelProto, dialect: Dialect, calibration: Calibration | None) -> None:
-        self.source, self.dialect, self.calibration = graph.graph, dialect, calibration
+    def __init__(self, graph: onnx.ModelProto, qdq_style: QdqStyle, calibration: Calibration | None) -> None:
+        self.source, self.qdq_style, self.calibration = graph.graph, qdq_style, calibration
         self.constants = constants_of(graph)
         self.made = {node.output[0]: node for node in self.source.node}
-        self.real = np.float16 if dialect.half else np.float32
-        self.opset = HALF_SCALES_OPSET if dialect.half and calibration else OPSET
+        self.real = np.float16 if qdq_style.half else np.float32
+        self.opset = HALF_SCALES_OPSET if qdq_style.half and calibration else OPSET
         self.writer = GraphWriter()
         self.quantised: dict[str, str] = {}
 
@@ -62,11 +70,11 @@ class _Rewrite:
         outputs = {each.name for each in self.source.output}
         for node in self.source.node:
             name, inputs, attributes = node.output[0], self._inputs(node), attributes_of(node)
-            if node.op_type == "Cast" and self.dialect.half:
+            if node.op_type == "Cast" and self.qdq_style.half:
                 attributes["to"] = TensorProto.FLOAT16
             if node.op_type.startswith("Reduce") and self.opset >= 18:
                 inputs.append(self.writer.constant(f"{name}.axes", np.array(attributes.pop("axes"), np.int64)))
-            if name in outputs and self.dialect.half:  # the kernels read FP32
+            if name in outputs and self.qdq_style.half:  # the kernels read FP32
                 half = self.writer.node(node.op_type, inputs, f"{name}/half", **attributes)
                 self.writer.node("Cast", [half], name, to=TensorProto.FLOAT)
             else:
@@ -79,11 +87,11 @@ class _Rewrite:
             return [self._pair(first), self._weight(node.input[1]), self._plain(node.input[2])]
         # A pair between a convolution and its Add or ReLU would stop TensorRT and OpenVINO fusing them.
         if node.op_type == "Add" and self._is_int8(self.made[first]):
-            return [self._pair(first) if self.dialect.every_output else first, self._pair(node.input[1])]
+            return [self._pair(first) if self.qdq_style.every_output else first, self._pair(node.input[1])]
         if node.op_type in _KEEP_THEIR_RANGE and self._feeds_int8(node.output[0]):
-            return [self._pair(first), *node.input[1:]]
+            return [self._pair(first), *map(self._plain, node.input[1:])]
         # A second reader of the float tensor would stop its Q fusing into the layer that makes it.
-        if node.op_type == "Shape" or (self.dialect.every_output and node.op_type in ("ReduceMax", "Div")):
+        if node.op_type == "Shape" or (self.qdq_style.every_output and node.op_type in ("ReduceMax", "Div")):
             return [self._pair(name) if self._feeds_int8(name) else self._plain(name) for name in node.input]
         return [self._plain(name) for name in node.input]
 
@@ -102,21 +110,19 @@ class _Rewrite:
         if name in self.constants:
             value = self.constants.pop(name)
             if abs(value).max() > np.finfo(self.real).max:
-                raise TrtfaceError(f"The model's {name} is too large for FP16. Use --precision fp32.")
-            self.writer.constant(name, value.astype(self.real))
+                raise TrtfaceError(f"The model's {name} is too large for FP16.", "Use --precision fp32.")
+            self.writer.constant(name, value if name.endswith(".scales") else value.astype(self.real))  # Resize's
         return name
 
     def _pair(self, name: str) -> str:
         """The tensor after Q and DQ. All of its readers share one pair."""
         if name not in self.quantised:
             assert self.calibration
-            origin = self.made[name]
-            while origin.op_type in _KEEP_THEIR_RANGE:
-                origin = self.made[origin.input[0]]
+            origin = _range_owner(name, self.made)
             limit = _PIXEL_RANGE if origin.output[0] == IMAGE else self.calibration.range_of(origin.output[0])
-            if not self.dialect.unsigned:
+            if not self.qdq_style.unsigned:
                 scale, zero = limit / 127, np.array(0, np.int8)
-            elif origin.op_type in ("Conv", "Sub"):
+            elif origin.op_type in ("Conv", "Sub", "Add"):
                 scale, zero = limit / 127, np.array(128, np.uint8)
             else:
                 scale, zero = limit / 255, np.array(0, np.uint8)
@@ -127,11 +133,11 @@ class _Rewrite:
 
     def _weight(self, name: str) -> str:
         weight = self.constants[name]
-        scale = np.maximum(abs(weight).max(axis=(1, 2, 3)) / self.dialect.weight_limit, 1e-7).astype(self.real)
+        scale = np.maximum(abs(weight).max(axis=(1, 2, 3)) / self.qdq_style.weight_limit, 1e-7).astype(self.real)
         step = scale.astype(np.float32)[:, None, None, None]
-        rounded = _round_keeping_sums(weight / step).clip(-self.dialect.weight_limit, self.dialect.weight_limit)
+        rounded = _round_keeping_sums(weight / step).clip(-self.qdq_style.weight_limit, self.qdq_style.weight_limit)
         steps = self._steps(name, scale, np.zeros(len(scale), np.int8))
-        if self.dialect.unsigned:
+        if self.qdq_style.unsigned:
             integers = self.writer.constant(name, rounded.astype(np.int8))
         else:
             floats = self.writer.constant(name, (rounded * step).astype(self.real))

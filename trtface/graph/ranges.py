@@ -31,7 +31,7 @@ class Activations:
             for name, tensor in zip(names, run(canvas[None]), strict=True):
                 peak = float(max(tensor.max(), -tensor.min()))
                 if not np.isfinite(peak):
-                    raise TrtfaceError(f"The model's {name} overflows even in FP32. Check the checkpoint.")
+                    raise TrtfaceError(f"The model's {name} overflows even in FP32.", "Check the checkpoint.")
                 self._peaks[name] = max(self._peaks[name], peak)
                 step = tensor.size // _MOST_VALUES | 1
                 bins = abs(tensor.ravel()[::step]).view(np.uint32) >> _DROPPED_BITS

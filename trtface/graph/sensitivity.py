@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import onnx
 
-from trtface.graph.dialects import TENSORRT_8
 from trtface.graph.model import Model
 from trtface.graph.precision import convolutions, to_int8
+from trtface.graph.qdq_styles import TENSORRT_8
 from trtface.graph.runtimes import LiteralRuntime
 from trtface.progress import progress
 

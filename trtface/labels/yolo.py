@@ -6,7 +6,7 @@ import numpy as np
 
 from trtface import files, images
 from trtface.errors import TrtfaceError, import_extra
-from trtface.labels.photo import LabelledPhoto, face_classes, numbers
+from trtface.labels.photo import LabelledPhoto, face_classes, flagged_points, numbers
 
 _ROW_LENGTHS = (5, 6, 15, 20)  # a box alone, with a score, or with five landmarks
 _SPLITS = {"train", "val", "valid", "validation", "test"}
@@ -20,22 +20,25 @@ def read_yolo(path: Path, split: str, classes: list[str] | None) -> list[Labelle
     paths, names = _in_folder(path) if path.is_dir() else _described(path, split)
     tables = {photo: _read_rows(file) for photo in paths if (file := _label_file(photo))}
     if not tables:
-        raise TrtfaceError(f"Found no labels for the photos of {path}. docs/training.md shows the layouts that work.")
+        raise TrtfaceError(
+            f"Found no labels for the photos of {path}.", "docs/training.md shows the layouts that work."
+        )
     faces = face_classes({str(int(row[0])) for rows in tables.values() for row in rows}, names, classes, path)
     photos = []
     for photo in paths:
-        boxes = np.array([row[1:5] for row in tables.get(photo, []) if str(int(row[0])) in faces]).reshape(-1, 4)
-        if len(boxes):
-            boxes[:, :2] -= boxes[:, 2:] / 2
-            boxes *= images.upright_size(photo) * 2
-        photos.append(LabelledPhoto.of(photo.name, photo.parent, boxes, np.zeros(len(boxes), bool)))
+        rows = [row for row in tables.get(photo, []) if str(int(row[0])) in faces]
+        size = images.upright_size(photo) if rows else (1, 1)
+        boxes = np.array([row[1:5] for row in rows]).reshape(-1, 4) * (size * 2)
+        boxes[:, :2] -= boxes[:, 2:] / 2
+        points = [flagged_points(row[5:], unlabelled=0) * size for row in rows]
+        photos.append(LabelledPhoto.of(photo.name, photo.parent, boxes, np.zeros(len(boxes), bool), points))
     return photos
 
 
 def _in_folder(folder: Path) -> tuple[list[Path], dict[str, str]]:
     paths = files.find(folder, images.SUFFIXES)
     if len(splits := _SPLITS & {part for path in paths for part in path.relative_to(folder).parts}) > 1:
-        raise TrtfaceError(f"{folder} holds the splits {', '.join(sorted(splits))}. Name the folder of one of them.")
+        raise TrtfaceError(f"{folder} holds the splits {', '.join(sorted(splits))}.", "Name the folder of one of them.")
     listed = next(folder.rglob("classes.txt"), None)
     names = [line.strip() for line in files.read_text(listed).splitlines() if line.strip()] if listed else []
     return paths, {str(index): name for index, name in enumerate(names)}
@@ -53,12 +56,12 @@ def _described(path: Path, split: str) -> tuple[list[Path], dict[str, str]]:
         options = [[root / each for each in (entry, entry.removeprefix("../")) for root in roots] for entry in entries]
     except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
         raise TrtfaceError(
-            f"{path} is not a YOLO data file with a `{split}` entry. Name the photos' folder."
+            f"{path} is not a YOLO data file with a `{split}` entry.", "Name the photos' folder."
         ) from error
     paths = []
     for candidates in options:
         if (found := next((each for each in candidates if each.exists()), None)) is None:
-            raise TrtfaceError(f"{path} names {candidates[0]}, which is not there. Correct its `{split}` entry.")
+            raise TrtfaceError(f"{path} names {candidates[0]}, which is not there.", f"Correct its `{split}` entry.")
         if found.is_dir():
             paths += files.find(found, images.SUFFIXES)
         else:
@@ -82,7 +85,8 @@ def _read_rows(path: Path) -> list[list[float]]:
         if len(row) not in _ROW_LENGTHS or not all(-0.5 <= value <= 1.5 for value in row[1:5]):
             raise TrtfaceError(
                 f"{path}, line {number}: expected `class x y width height` as fractions of the photo, found "
-                f"{line[:60]!r}. Export boxes, not pixels or polygons."
+                f"{line[:60]!r}.",
+                "Export boxes, not pixels or polygons.",
             )
         rows.append(row)
     return rows

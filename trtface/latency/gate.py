@@ -14,10 +14,10 @@ from trtface.measure.compare import difference
 
 ROUNDS_TO_FAIL = 3
 _QUIET_SHARE = 0.25  # noise only adds time, so a round is judged by its quietest spells
-_MOST_DRIFT = 0.5  # beyond this change in the reference, it no longer predicts the detector's
+_MOST_DRIFT = 0.5  # beyond this change in the control, it no longer predicts the detector's
 _MOST_SPREAD = 0.15
-# The share of a change in the reference by which the detector's own change may differ. Few workloads feel a
-# neighbour more than the reference does, but many feel it much less.
+# The share of a change in the control by which the detector's own change may differ. Few workloads feel a
+# neighbour more than the control does, but many feel it much less.
 _CLOSELY, _LOOSELY = 0.2, 0.7
 _FACES_CHANGED, _FACES_CHANGED_IN_A_BUDGET = 0.05, 0.25
 
@@ -42,17 +42,17 @@ class Speed(NamedTuple):
     """A round in its quiet spells."""
 
     call: float
-    reference: float
+    control: float
     ratio: float  # of the two, spell by spell
     spread: float  # of that ratio, between its quartiles
 
     @staticmethod
-    def of(measurement: Measurement, references: np.ndarray | None = None) -> "Speed":
+    def of(measurement: Measurement, controls: np.ndarray | None = None) -> "Speed":
         calls = np.array(measurement.blocks_ms)
-        references = np.array(measurement.reference_ms) if references is None else references
-        quiet = np.argsort(calls * references)[: max(round(_QUIET_SHARE * len(calls)), 4)]
-        low, ratio, high = np.quantile(calls[quiet] / references[quiet], (0.25, 0.5, 0.75)).tolist()
-        return Speed(float(np.median(calls[quiet])), float(np.median(references[quiet])), ratio, (high - low) / ratio)
+        controls = np.array(measurement.reference_ms) if controls is None else controls
+        quiet = np.argsort(calls * controls)[: max(round(_QUIET_SHARE * len(calls)), 4)]
+        low, ratio, high = np.quantile(calls[quiet] / controls[quiet], (0.25, 0.5, 0.75)).tolist()
+        return Speed(float(np.median(calls[quiet])), float(np.median(controls[quiet])), ratio, (high - low) / ratio)
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Gate:
         return Verdict(worst, "; ".join(reason for outcome, reason in verdicts if outcome == worst))
 
     def _against_baseline(self, now: Measurement, baseline: Measurement) -> Verdict:
-        # Another version of the runtime changes the reference network too, which leaves only the chores to go by.
+        # Another version of the runtime changes the control network too, which leaves only the chores to go by.
         alike = now.settings.get("runtime") == baseline.settings.get("runtime")
         shares = {name: float(alike and (name == "network" or bool(now.device.gpu))) for name in baseline.stages_ms}
         share = sum(shares[name] * took for name, took in baseline.stages_ms.items()) / sum(baseline.stages_ms.values())
@@ -116,7 +116,7 @@ class Gate:
             return Verdict(Outcome.FAILED, f"{figures}; {_grown_stage(now, baseline, shares)}")
         return Verdict(
             Outcome.INCONCLUSIVE,
-            f"the machine is too noisy to tell: {figures}, with the reference workload at {drift:+.0%} and a spread of "
+            f"the machine is too noisy to tell: {figures}, with the control workload at {drift:+.0%} and a spread of "
             f"{speed.spread:.0%}",
         )
 
@@ -129,8 +129,8 @@ def is_steady(measurement: Measurement) -> bool:
 def _against_budget(now: Measurement, name: str, budget: float) -> Verdict:
     if (took := now.latency_ms[name]) <= budget:
         return Verdict(Outcome.PASSED, f"{name} is {took:.3f} ms, within {budget:g}")
-    # The machine's share: how much the reference, which never changes, is slowed at that percentile.
-    noise = np.percentile(now.reference_ms, int(name[1:])) / Speed.of(now).reference
+    # The machine's share: how much the control, which never changes, is slowed at that percentile.
+    noise = np.percentile(now.reference_ms, int(name[1:])) / Speed.of(now).control
     if took / max(noise, 1) > budget and (noise < 1 + _MOST_SPREAD or Speed.of(now).call > budget):
         return Verdict(Outcome.FAILED, f"{name} is {took:.3f} ms, over {budget:g}")
     return Verdict(

@@ -62,8 +62,8 @@ class Measurement:
     peak_memory_mb: float
     sensors: Sensors
     blocks_ms: tuple[float, ...]  # the time of a call in each of many short spells,
-    reference_ms: tuple[float, ...]  # the reference network's just after,
-    chores_ms: tuple[float, ...]  # and that of the reference's Python
+    reference_ms: tuple[float, ...]  # the control network's just after,
+    chores_ms: tuple[float, ...]  # and that of the control's Python
 
     def __post_init__(self) -> None:
         if not FEWEST_BLOCKS <= len(self.blocks_ms) == len(self.reference_ms) == len(self.chores_ms):
@@ -79,17 +79,17 @@ class Measurement:
     def require_comparable(self, device: Device, sizes: tuple[tuple[int, int], ...]) -> None:
         if self.device != device:
             raise TrtfaceError(
-                f"The baseline is from another device or power mode: {self.device}. This is {device}. "
-                "Use that one, or save a baseline here under another name."
+                f"The baseline is from another device or power mode: {self.device}. This is {device}.",
+                "Use that one, or save a baseline here under another name.",
             )
         if self.sizes != sizes:
             raise TrtfaceError(
-                f"The baseline was timed on other photos or sizes ({self.settings.get('size')}). "
-                "Give the same ones, or save a new baseline."
+                f"The baseline was timed on other photos or sizes ({self.settings.get('size')}).",
+                "Give the same ones, or save a new baseline.",
             )
 
     def dumps(self) -> str:
-        return records.dumps(self, FORMAT, indent=None)
+        return records.dumps(self, FORMAT, indent=0)
 
     def save(self, path: Path) -> None:
         files.write_bytes(path, self.dumps().encode())
@@ -97,7 +97,7 @@ class Measurement:
     @staticmethod
     def load(path: Path) -> "Measurement":
         if not os.path.exists(path):
-            raise TrtfaceError(f"There is no baseline at {path}. Make it with `trtface bench --save FILE`.")
+            raise TrtfaceError(f"There is no baseline at {path}.", "Make it with `trtface bench --save FILE`.")
         if path.stat().st_size > _LARGEST_FILE:
-            raise TrtfaceError(f"{path} is too large to be a baseline. Check the path.")
+            raise TrtfaceError(f"{path} is too large to be a baseline.", "Check the path.")
         return records.loads(Measurement, files.read_text(path), FORMAT, path, _SAVE_AGAIN)

@@ -44,7 +44,7 @@ def latency(request: pytest.FixtureRequest) -> Callable[..., Any]:
         here, option = request.path.parent, request.config.getoption
         budgets = {name: keywords.pop(f"max_{name}") for name in PERCENTILES if f"max_{name}" in keywords}
         if baseline is None and not budgets:
-            raise TrtfaceError("There is nothing to check against. Give a baseline's path, or max_p99.")
+            raise TrtfaceError("There is nothing to check against.", "Give a baseline's path, or max_p99.")
         sources = [here / each for each in ([photos] if isinstance(photos, str | Path) else photos)]
         subject = Subject(
             load_model(model if model == BUNDLED_MODEL else here / model), read_photos(sources, size), keywords

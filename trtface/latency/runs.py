@@ -30,14 +30,14 @@ def record(subject: Subject, path: Path, seconds: float) -> tuple[Measurement, V
     """Save the quietest round, since a slower machine is allowed for more surely than a faster one."""
     rounds = [measure(subject, seconds) for _ in range(_BASELINE_ROUNDS)]
     if not any(rounds[0].faces):
-        raise TrtfaceError("No face was found, so a baseline could not tell when faces are lost. Use other photos.")
+        raise TrtfaceError("No face was found, so a baseline could not tell when faces are lost.", "Use other photos.")
     if not (steady := list(filter(is_steady, rounds))):
         return rounds[-1], Verdict(Outcome.INCONCLUSIVE, "the machine is too noisy or hot, so no baseline was saved")
-    quietest = min(steady, key=lambda each: Speed.of(each).reference)
+    quietest = min(steady, key=lambda each: Speed.of(each).control)
     quietest.save(path)
     return quietest, Verdict(Outcome.PASSED, f"saved {path}")
 
 
 def check_replaceable(path: Path, asked: bool) -> None:
     if os.path.exists(path) and not asked:
-        raise TrtfaceError(f"{path} exists. Add --force to replace it, or choose another path.")
+        raise TrtfaceError(f"{path} exists.", "Add --force to replace it, or choose another path.")

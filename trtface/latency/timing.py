@@ -20,7 +20,7 @@ from trtface.detector import Detector
 from trtface.device.board import Board
 from trtface.engine.gpu import Gpu
 from trtface.geometry.passes import Pass, Size, resize, scale_size, size_of
-from trtface.latency import reference
+from trtface.latency import control
 from trtface.latency.measurement import FEWEST_BLOCKS, Device, Measurement, Sensors
 from trtface.media.sampling import sample
 
@@ -62,7 +62,7 @@ def read_photos(sources: Sequence[Path], size: Size | None) -> list[np.ndarray]:
 def measure(subject: Subject, seconds: float, baseline: Measurement | None = None) -> Measurement:
     """One round, on a detector of its own, since where its memory happens to lie moves its time a little.
 
-    The reference is the baseline's, so that a slower setting cannot pass for a slower machine.
+    The control is the baseline's, so that a slower setting cannot pass for a slower machine.
     """
     batch, photos = subject.keywords.get("batch", 1), subject.photos
     inputs: list[Any] = [[photos[(at + step) % len(photos)] for step in range(batch)] for at in range(len(photos))]
@@ -78,13 +78,13 @@ def measure(subject: Subject, seconds: float, baseline: Measurement | None = Non
         threads = baseline.threads if baseline else own_threads
         int8 = (baseline.settings.get("precision") if baseline else detector.precision) == "int8"
         with (
-            reference.on_gpu(subject.keywords.get("device", 0))
+            control.on_gpu(subject.keywords.get("device", 0))
             if device.gpu
-            else reference.on_cpu(subject.sizes[0], int8, threads)
+            else control.on_cpu(subject.sizes[0], int8, threads)
         ) as (network, library):
-            fixed = [network, reference.chores]
+            fixed = [network, control.chores]
             _spell([*calls, *fixed], _WARM_UP_SECONDS)
-            samples, references, stages = [], [], []
+            samples, controls, stages = [], [], []
             blocks: list[float] = []
             readings: list[Sensors] = []
             began = time.perf_counter()
@@ -95,7 +95,7 @@ def measure(subject: Subject, seconds: float, baseline: Measurement | None = Non
                 if elapsed >= _SENSORS_EVERY * len(readings):
                     readings.append(_read_sensors(subject.board))
                 stages.append(_stages(detector, calls[len(blocks) % len(calls)]))
-                references.append(np.median(_spell(fixed, _BLOCK_SECONDS, least=3)[1:], axis=0))
+                controls.append(np.median(_spell(fixed, _BLOCK_SECONDS, least=3)[1:], axis=0))
         settings = {"backend": detector.backend, "precision": detector.precision, "runtime": library}
 
     times = np.concatenate(samples).ravel()
@@ -122,8 +122,8 @@ def measure(subject: Subject, seconds: float, baseline: Measurement | None = Non
         ),
         sensors=_summary(readings, float(times.mean()) / batch),
         blocks_ms=tuple(map(_rounded, blocks)),
-        reference_ms=tuple(_rounded(each) for each, _ in references),
-        chores_ms=tuple(_rounded(each) for _, each in references),
+        reference_ms=tuple(_rounded(each) for each, _ in controls),
+        chores_ms=tuple(_rounded(each) for _, each in controls),
     )
 
 

@@ -19,10 +19,10 @@ from trtface.measure.wider import rectangle_block
 _ALL_PHOTOS, _QUOTED_FALSE_POSITIVES = 2845, 1000
 
 
-@dataclass(frozen=True, eq=False)
 class FoldPhoto(LabelledPhoto):
-    fold: str
-    ellipses: np.ndarray
+    def __init__(self, name: str, path: Path, fold: str, ellipses: np.ndarray) -> None:
+        super().__init__(name, path, extents(ellipses), np.zeros(len(ellipses), bool))
+        self.fold, self.ellipses = fold, ellipses
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +53,9 @@ def read_folds(folder: Path, truth_folder: Path | None = None) -> list[FoldPhoto
         if match := re.fullmatch(r"FDDB-fold-(\d+)-ellipseList\.txt", path.name):
             for name, ellipses in _read_ellipses(path).items():
                 if name in present:
-                    ignored = np.zeros(len(ellipses), bool)
-                    photos[name] = FoldPhoto(name, present[name], extents(ellipses), ignored, match[1], ellipses)
+                    photos[name] = FoldPhoto(name, present[name], match[1], ellipses)
     if not photos:
-        raise TrtfaceError(f"{folder} holds no labelled photo of FDDB. Unpack FDDB-folds and originalPics into it.")
+        raise TrtfaceError(f"{folder} holds no labelled photo of FDDB.", "Unpack FDDB-folds and originalPics into it.")
     return list(photos.values())
 
 
@@ -121,7 +120,7 @@ def _read_ellipses(path: Path) -> dict[str, np.ndarray]:
             rows = [numbers(next(lines))[:5] for _ in range(int(next(lines)))]
             table[name] = np.array(rows, float).reshape(len(rows), 5)
         except (StopIteration, ValueError) as error:
-            raise TrtfaceError(f"{path} is damaged at {name[:60]}. Unpack FDDB-folds again.") from error
+            raise TrtfaceError(f"{path} is damaged at {name[:60]}.", "Unpack FDDB-folds again.") from error
     return table
 
 

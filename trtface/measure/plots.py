@@ -12,7 +12,7 @@ from trtface.errors import TrtfaceError, import_extra
 def check_plottable(path: Path) -> None:
     import_extra("matplotlib", "eval")
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
-        raise TrtfaceError(f"Cannot tell which format {path} means. End its name in .png, .svg or .pdf.")
+        raise TrtfaceError(f"Cannot tell which format {path} means.", "End its name in .png, .svg or .pdf.")
 
 
 def plot_curves(

@@ -27,7 +27,7 @@ def read_validation_set(folder: Path, truth_folder: Path | None = None) -> dict[
             }
             photos[LabelledPhoto(name, path, boxes, ~counted["hard"])] = Truth(boxes, counted)
     if not photos:
-        raise TrtfaceError(f"{folder} holds no photo of WIDER FACE val. Unpack WIDER_val.zip into it.")
+        raise TrtfaceError(f"{folder} holds no photo of WIDER FACE val.", "Unpack WIDER_val.zip into it.")
     return photos
 
 
@@ -51,9 +51,9 @@ def _read_subset(folder: Path, subset: str) -> dict[str, tuple[np.ndarray, np.nd
     wanted = f"wider_{subset}_val.mat"
     found = [path for path in files.find(folder, frozenset({".mat"})) if path.name == wanted]
     if not found:
-        raise TrtfaceError(f"{folder} holds no {wanted}. Unpack the official eval_tools into it, or use --truth.")
+        raise TrtfaceError(f"{folder} holds no {wanted}.", "Unpack the official eval_tools into it, or use --truth.")
     if len({files.read_bytes(path) for path in found}) > 1:
-        raise TrtfaceError(f"{found[0]} and {found[-1]} differ. Choose the folder of one with --truth.")
+        raise TrtfaceError(f"{found[0]} and {found[-1]} differ.", "Choose the folder of one with --truth.")
     try:
         tables = matlab.loadmat(found[0])
         columns = (tables[key][:, 0] for key in ("event_list", "file_list", "face_bbx_list", "gt_list"))
@@ -63,4 +63,4 @@ def _read_subset(folder: Path, subset: str) -> dict[str, tuple[np.ndarray, np.nd
             for name, boxes, counted in zip(*(each[:, 0] for each in lists), strict=True)
         }
     except Exception as error:  # SciPy raises many kinds for a damaged file
-        raise TrtfaceError(f"{found[0]} is damaged ({error}). Unpack the official eval_tools again.") from error
+        raise TrtfaceError(f"{found[0]} is damaged ({error}).", "Unpack the official eval_tools again.") from error

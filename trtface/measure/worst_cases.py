@@ -1,7 +1,5 @@
 """A contact sheet of the pictures on which two detectors disagree most."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -40,7 +38,7 @@ def _cell(picture: Picture, difference: Difference) -> np.ndarray:
     scale = min(_CELL[0] / size[0], _CELL[1] / size[1])
     image = resize(picture.image, scale_size(size, scale)).copy()
     for faces, colour in ((difference.kept, GREEN), (difference.lost, RED), (difference.gained, BLUE)):
-        draw_faces(image, replace(faces, boxes=faces.boxes * scale), colour)
+        draw_faces(image, faces.scaled(scale, scale), colour)
     below, right = _CELL[1] - image.shape[0], _CELL[0] - image.shape[1]
     cell = cv2.copyMakeBorder(image, _CAPTION, below, 0, right + 4, cv2.BORDER_CONSTANT)
     caption = f"{len(difference.lost)} lost, {len(difference.gained)} gained: {picture.name[-48:]}"

@@ -3,20 +3,27 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import numpy as np
 
 from trtface.pixels import Pixels
 
-if TYPE_CHECKING:
-    from trtface.media.inputs.source import Source
+
+class Origin:
+    """What a frame knows of its source."""
+
+    name: str
+    path: Path | None = None
+    still = False  # one photo, unrelated to any other
+    live = False  # it goes on whether or not its frames are taken
+    borrowed = False  # its maker may reuse a frame's memory for the next, so nothing is read ahead
 
 
 @dataclass(eq=False)
 class Frame:
     pixels: Pixels  # as decoded; a GPU takes these with no colour conversion
-    origin: "Source"
+    origin: Origin
     index: int = 0  # counting those dropped
     time: float = 0.0  # seconds since the source's first frame
     stamp: Fraction | None = None  # a file's own timestamp, in seconds

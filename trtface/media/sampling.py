@@ -24,13 +24,13 @@ def expand(sources: Sequence[Path]) -> list[Path]:
     paths = []
     for source in sources:
         if not source.exists():
-            raise TrtfaceError(f"{source} does not exist. Name photos, a folder of them, a video or a list.")
+            raise TrtfaceError(f"{source} does not exist.", "Name photos, a folder of them, a video or a list.")
         if source.is_dir():
             found = files.find(source, SUFFIXES)
         else:
             found = _read_list(source) if source.suffix.lower() == ".txt" else [source]
         if not found:
-            raise TrtfaceError(f"{source} holds no photos or video. Add some from your camera, with faces in them.")
+            raise TrtfaceError(f"{source} holds no photos or video.", "Add some from your camera, with faces in them.")
         paths += found
     return paths
 
@@ -80,9 +80,9 @@ def _read_list(path: Path) -> list[Path]:
         photo = path.parent / name.strip('"').replace("\\", "/")
         if not photo.is_file():
             raise TrtfaceError(
-                f"{path} lists {photo}, which is not there. Put it there{source and f', from {source}'}."
+                f"{path} lists {photo}, which is not there.", f"Put it there{source and f', from {source}'}."
             )
         if digest and files.sha256(files.read_bytes(photo)) != digest.lower():
-            raise TrtfaceError(f"{photo} differs from the one that {path} lists. Fetch it again, or drop its hash.")
+            raise TrtfaceError(f"{photo} differs from the one that {path} lists.", "Fetch it again, or drop its hash.")
         paths.append(photo)
     return paths

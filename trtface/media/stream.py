@@ -3,22 +3,22 @@
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from trtface.backends.base import VideoState
 from trtface.concurrency import cores, ordered_map, prefetched
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError
-from trtface.media.frame import Frame
-from trtface.media.inputs.live import LiveSource, Patience
+from trtface.media.frame import Frame, Origin
+from trtface.media.inputs.live import LiveSource, ReconnectPolicy
 from trtface.media.inputs.naming import as_names, sources_named
 from trtface.media.inputs.source import Source
 from trtface.media.tracking import Tracker
+from trtface.pixels import Pixels
 
-if TYPE_CHECKING:
-    from trtface.detector import Detector
-
-Results = Generator[tuple[Frame, Detections], None, None]
+FrameStream = Generator[tuple[Frame, Detections], None, None]
 OnError = Callable[[TrtfaceError], None]
 
 _FRAMES_AHEAD = 3
@@ -26,37 +26,61 @@ _MOST_DECODERS = 4
 _POLL_SECONDS = 0.004
 
 
-def stream(detector: "Detector", given: Any, patience: Patience, on_error: OnError | None) -> Results:
+class FrameDetector(Protocol):
+    """What a stream needs of the Detector."""
+
+    @property
+    def lanes(self) -> int: ...
+
+    def expect(self, width: int, height: int) -> None: ...
+
+    def start_video(self) -> VideoState | None: ...
+
+    def detect_frames(self, frames: Sequence[Pixels], videos: Sequence[VideoState | None] = ()) -> list[Detections]: ...
+
+
+@dataclass(frozen=True)
+class _Video:
+    """All that is remembered of one video."""
+
+    state: VideoState | None
+    tracker: Tracker
+
+
+def stream(detector: FrameDetector, given: Any, policy: ReconnectPolicy, on_error: OnError | None) -> FrameStream:
     """Several videos or cameras run together. Photos and folders go in turn."""
     names = as_names(given)
-    sources = [source for name in names for source in sources_named(name, patience)]
+    sources = [source for name in names for source in sources_named(name, policy)]
     if len(sources) == len(names) and not any(source.still for source in sources):
-        return together(detector, sources, on_error)
-    return in_turn(detector, sources, on_error)
+        return detect_group(detector, sources, on_error)
+    return (pair for group in groups(sources) for pair in detect_group(detector, group, on_error))
 
 
-def in_turn(detector: "Detector", sources: Sequence[Source], on_error: OnError | None) -> Results:
-    """One after another, and then those that are live together, since they never end."""
+def groups(sources: Sequence[Source]) -> Iterator[list[Source]]:
+    """In the order of work: each run of photos, each video alone, and last the live sources, which never end."""
     for still, group in groupby((source for source in sources if not source.live), lambda source: source.still):
-        if still:
-            yield from _photos(detector, list(group), on_error)
-        else:
-            for source in group:
-                yield from together(detector, [source], on_error)
-    yield from together(detector, [source for source in sources if source.live], on_error)
+        run = list(group)
+        yield from [run] if still else ([source] for source in run)
+    if live := [source for source in sources if source.live]:
+        yield live
 
 
-def together(detector: "Detector", sources: Sequence[Source], on_error: OnError | None) -> Results:
+def detect_group(detector: FrameDetector, group: Sequence[Source], on_error: OnError | None) -> FrameStream:
+    return (_photos if group and group[0].still else _videos)(detector, group, on_error)
+
+
+def _videos(detector: FrameDetector, sources: Sequence[Source], on_error: OnError | None) -> FrameStream:
     """A frame of each source at a time, as one batch."""
-    trackers = {source: Tracker() for source in sources}
-    find = detector.follower()
+    videos: dict[Origin, _Video] = {source: _Video(detector.start_video(), Tracker()) for source in sources}
     waits = not any(source.live or source.borrowed for source in sources)
 
     def detect(frames: list[Frame]) -> list[tuple[Frame, Detections]]:
         for frame in frames:
             if frame.index == frame.dropped:  # its source's first
                 detector.expect(*frame.pixels.size)
-        found = find([frame.pixels for frame in frames], [frame.origin for frame in frames])
+        found = detector.detect_frames(
+            [frame.pixels for frame in frames], [videos[frame.origin].state for frame in frames]
+        )
         return list(zip(frames, found, strict=True))
 
     with ExitStack() as stack:
@@ -68,8 +92,7 @@ def together(detector: "Detector", sources: Sequence[Source], on_error: OnError 
             for frame, faces in pairs:
                 if frame.captured is not None:
                     frame.delay = time.monotonic() - frame.captured
-                ids = trackers[frame.origin](faces.boxes, frame.index)
-                yield frame, Detections(faces.boxes, faces.scores, ids, faces.complete)
+                yield frame, videos[frame.origin].tracker(faces, frame.index)
 
 
 def _rounds(sources: Sequence[Source], on_error: OnError | None) -> Generator[list[Frame], None, None]:
@@ -95,13 +118,13 @@ def _reader(source: Source, shared: bool) -> Generator[Frame | None, None, None]
     return source.frames() if source.live or source.borrowed else prefetched(source.frames(), _FRAMES_AHEAD)
 
 
-def _photos(detector: "Detector", photos: Sequence[Source], on_error: OnError | None) -> Results:
+def _photos(detector: FrameDetector, photos: Sequence[Source], on_error: OnError | None) -> FrameStream:
     def work(photo: Source) -> tuple[Frame, Detections] | TrtfaceError:
         try:
             frame = next(photo.frames())
         except TrtfaceError as error:
             return error
-        return frame, detector(frame.image)
+        return frame, detector.detect_frames([frame.pixels])[0]
 
     with closing(ordered_map(work, photos, max(2, min(cores(), _MOST_DECODERS)))) as results:
         for result in results:

@@ -5,11 +5,13 @@ It is plain Python: for the few faces of a usual frame, NumPy's calls would cost
 
 import math
 from bisect import bisect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-PATIENCE = 15  # frames for which a face that is missed keeps its id
+from trtface.detections import Detections
+
+MOST_MISSED_FRAMES = 15  # for which a face that is missed keeps its id
 _REACH = 1.2  # how far from its expected place a face may be, in face sizes
 _MOST_GROWTH = 0.7  # the logarithm of its change in size
 _PLACE_GAIN, _SPEED_GAIN = 0.6, 0.2
@@ -38,8 +40,9 @@ class Tracker:
         self._tracks: list[_Track] = []
         self._next_id, self._index = 0, 0
 
-    def __call__(self, boxes: np.ndarray, index: int) -> np.ndarray:
-        """The ids of the boxes in the frame with this number."""
+    def __call__(self, found: Detections, index: int) -> Detections:
+        """The faces of the frame with this number, with their ids."""
+        boxes = found.boxes
         elapsed, self._index = max(index - self._index, 1), index
         faces = [(complex(x1 + x2, y1 + y2) / 2, math.sqrt((x2 - x1) * (y2 - y1))) for x1, y1, x2, y2 in boxes.tolist()]
         for track in self._tracks:
@@ -50,12 +53,12 @@ class Tracker:
             if (track := self._tracks[which]).waited and ids[face] < 0:
                 track.correct(*faces[face], elapsed)
                 ids[face] = track.id
-        self._tracks = [track for track in self._tracks if track.waited <= PATIENCE]
+        self._tracks = [track for track in self._tracks if track.waited <= MOST_MISSED_FRAMES]
         for face, (place, size) in enumerate(faces):
             if ids[face] < 0:
                 ids[face], self._next_id = self._next_id, self._next_id + 1
                 self._tracks.append(_Track(ids[face], place, size))
-        return np.array(ids, np.int64)
+        return replace(found, ids=np.array(ids, np.int64))
 
     def _candidates(self, faces: list[tuple[complex, float]]) -> list[tuple[float, int, int]]:
         """The cost, track and face of each pair that is possible."""

@@ -6,18 +6,25 @@ exporting needs no torch. A layer's output bears its name.
 
 from dataclasses import dataclass
 
-from trtface.geometry.anchors import Level
+import msgspec
+import numpy as np
+
+from trtface.contract import Contract, Level
+
+Weights = dict[str, np.ndarray]
 
 IMAGE = "pixels"  # float BGR from 0 to 255, channels first
 BATCH_NORM_EPSILON = 1e-5
 
 
-@dataclass(frozen=True)
-class Conv:
-    """Convolution, batch norm, the addition of `plus`, then ReLU: one fused kernel at inference."""
-
+class _Layer(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
     name: str
     source: str
+
+
+class Conv(_Layer, frozen=True):
+    """Convolution, batch norm, the addition of `plus`, then ReLU: one fused kernel at inference."""
+
     channels: int
     kernel: int = 3
     stride: int = 1
@@ -26,7 +33,7 @@ class Conv:
     relu: bool = True
     padding: tuple[int, int] | None = None  # before and after; by default the size is kept
     dilation: int = 1
-    weight_scale: float = 1.0  # keeps a first layer's stored weights at the size that optimisers expect
+    groups: int = 1
 
     @property
     def pads(self) -> tuple[int, int]:
@@ -34,52 +41,43 @@ class Conv:
         return self.padding or (half, half)
 
 
-@dataclass(frozen=True)
-class Upsample:
-    """Nearest-neighbour doubling, to the exact size of `like`."""
+class Upsample(_Layer, frozen=True):
+    """Nearest-neighbour doubling, to the exact size of `like` if that is given."""
 
-    name: str
-    source: str
-    like: str
+    like: str | None = None
 
 
-@dataclass(frozen=True)
-class MaxPool:
+class MaxPool(_Layer, frozen=True):
     """2x2, stride 2. With `ceil`, an odd side's last row or column is kept."""
 
-    name: str
-    source: str
     ceil: bool
 
 
-@dataclass(frozen=True)
-class SubtractMean:
-    name: str
-    source: str
-    mean: tuple[float, float, float]
+class AveragePool(_Layer, frozen=True):
+    ceil: bool
 
 
-@dataclass(frozen=True)
-class L2Norm:
+class Add(_Layer, frozen=True):
+    plus: str
+
+
+class L2Norm(_Layer, frozen=True):
     """Scales each position of a ReLU's output to unit length, then each channel by a learned gain."""
 
-    name: str
-    source: str
     initial_gain: float
 
 
-Layer = Conv | Upsample | MaxPool | SubtractMean | L2Norm
+Layer = Conv | Upsample | MaxPool | AveragePool | Add | L2Norm
 
 
 @dataclass(frozen=True)
 class Network:
-    name: str
+    contract: Contract
     layers: tuple[Layer, ...]
-    levels: tuple[Level, ...]
-    nms_iou: float
-    threshold: float
-    pad_to: int  # images are padded to a multiple of this, so that few shapes ever run
-    nms_margin: float = 0  # pixels that NMS adds to each box's width and height
+
+    @property
+    def name(self) -> str:
+        return self.contract.network
 
     def channels(self) -> dict[str, int]:
         """The channel count of every tensor."""
@@ -94,7 +92,8 @@ class Network:
         shapes: dict[str, tuple[int, ...]] = {}
         for layer in self.layers:
             if isinstance(layer, Conv):
-                shapes[f"{layer.name}.weight"] = (layer.channels, channels[layer.source], layer.kernel, layer.kernel)
+                inputs = channels[layer.source] // layer.groups
+                shapes[f"{layer.name}.weight"] = (layer.channels, inputs, layer.kernel, layer.kernel)
                 for part in ("bias", "gain", "mean", "variance") if layer.batch_norm else ("bias",):
                     shapes[f"{layer.name}.{part}"] = (layer.channels,)
             elif isinstance(layer, L2Norm):
@@ -102,5 +101,5 @@ class Network:
         return shapes
 
 
-def head(level: Level, source: str, kernel: int) -> Conv:
-    return Conv(level.name, source, level.map_channels, kernel, batch_norm=False, relu=False)
+def head(contract: Contract, level: Level, source: str, kernel: int) -> Conv:
+    return Conv(level.name, source, contract.map_channels(level), kernel, batch_norm=False, relu=False)

@@ -8,10 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from trtface.errors import TrtfaceError, import_extra
-from trtface.networks.layers import Conv, L2Norm, Network
+from trtface.networks.layers import Conv, L2Norm, Network, Weights
 from trtface.networks.vgg16 import FACE_ALIGNMENT, HEAD_SOURCES, SYNCNET
-
-Weights = dict[str, np.ndarray]
 
 # Where torchvision's VGG16, and so the syncnet port, numbers its thirteen convolutions.
 VGG_INDICES = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
@@ -26,10 +24,12 @@ def read_torch_file(path: Path) -> Weights:
     except Exception as error:  # a damaged pickle can raise anything
         if isinstance(error, pickle.UnpicklingError) and re.search("GLOBAL|Unsupported operand", str(error)):
             raise TrtfaceError(
-                f"{path} holds Python code or objects besides weights, so it was not loaded. "
-                "If you trust it, save its weights alone: torch.save(model.state_dict(), path)."
+                f"{path} holds Python code or objects besides weights, so it was not loaded.",
+                "If you trust it, save its weights alone: torch.save(model.state_dict(), path).",
             ) from error
-        raise TrtfaceError(f"{path} is cut short, or is not a PyTorch file of weights. Download it again.") from error
+        raise TrtfaceError(
+            f"{path} is cut short, or is not a PyTorch file of weights.", "Download it again."
+        ) from error
     if not isinstance(state, dict):
         return {}
     state = next((state[key] for key in ("state_dict", "model", "weight") if isinstance(state.get(key), dict)), state)
@@ -54,7 +54,7 @@ def from_published(state: Weights) -> tuple[Network, Weights]:
     for part in ("weight", "bias"):
         for ours, theirs in zip(body, their_body, strict=True):
             weights[f"{ours}.{part}"] = state.pop(f"{theirs}.{part}")
-        for level, pair in zip(network.levels, their_heads, strict=True):
+        for level, pair in zip(network.contract.levels, their_heads, strict=True):
             weights[f"{level.name}.{part}"] = np.concatenate([state.pop(f"{theirs}.{part}") for theirs in pair])
     if state:
         raise ValueError("S3FD has no such layers")

@@ -1,16 +1,17 @@
-"""The default network: S3FD's detection layers on a backbone of 0.94 GMAC a VGA frame.
+"""The default network: S3FD's detection layers on a backbone of 0.97 GMAC a VGA frame.
 
 Time goes to wide, thin maps, so the stem goes straight down to stride 8, and the stride-4 anchors are
 predicted from that map, four to a cell. Widths are multiples of 16, for INT8 tensor cores.
 """
 
-from trtface.geometry.anchors import s3fd_levels
+from trtface.contract import Contract, s3fd_levels
 from trtface.networks.layers import IMAGE, Conv, Network, Upsample, head
 
 _LEVELS = s3fd_levels(first_split=2)
+_CONTRACT = Contract(network="slim", pad_to=32, levels=_LEVELS, landmarks=True, threshold=0.45, nms_iou=0.4)
 
 SLIM = Network(
-    name="slim",
+    _CONTRACT,
     layers=(
         Conv("down2", IMAGE, 16, stride=2),
         Conv("down4", "down2", 32, stride=2),
@@ -33,7 +34,9 @@ SLIM = Network(
         Upsample("up32", "out64", like="body32"),
         Conv("merge32", "body32", 96, kernel=1, plus="up32"),
         Conv("out32", "merge32", 64),
-        Upsample("up16", "out32", like="body16"),
+        Conv("refine32", "out32", 64),
+        Conv("last32", "refine32", 64, plus="out32"),
+        Upsample("up16", "last32", like="body16"),
         Conv("merge16", "body16", 64, kernel=1, plus="up16"),
         Conv("mixed16", "merge16", 48),
         Conv("refine16", "mixed16", 48),
@@ -43,15 +46,11 @@ SLIM = Network(
         Conv("mixed8", "merge8", 48),
         Conv("refine8", "mixed8", 64, kernel=1),
         Conv("out8", "refine8", 48, kernel=1, plus="mixed8"),
-        head(_LEVELS[0], "out8", kernel=1),
-        head(_LEVELS[1], "out8", kernel=1),
-        head(_LEVELS[2], "out16", kernel=1),
-        head(_LEVELS[3], "out32", kernel=3),
-        head(_LEVELS[4], "out64", kernel=3),
-        head(_LEVELS[5], "out128", kernel=3),
+        head(_CONTRACT, _LEVELS[0], "out8", kernel=1),
+        head(_CONTRACT, _LEVELS[1], "out8", kernel=1),
+        head(_CONTRACT, _LEVELS[2], "out16", kernel=3),
+        head(_CONTRACT, _LEVELS[3], "last32", kernel=3),
+        head(_CONTRACT, _LEVELS[4], "out64", kernel=3),
+        head(_CONTRACT, _LEVELS[5], "out128", kernel=3),
     ),
-    levels=_LEVELS,
-    nms_iou=0.4,
-    threshold=0.45,
-    pad_to=32,
 )

@@ -3,11 +3,20 @@
 import cv2
 import numpy as np
 
+from trtface.detections import MIRRORED_LANDMARKS
+
 _LUMA = np.array([0.114, 0.587, 0.299])
+_RED_DIFFERENCE = np.array([[-0.081, -0.419, 0.5]])  # YCbCr's Cr, which is above 10 for skin of any tone
+_LEVELS = np.arange(256)
 
 
 def recolour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Saturation, white balance, contrast and brightness, as one matrix."""
+    """Saturation, white balance, contrast and brightness, as one matrix; and now and then a darker tone."""
+    draw = rng.random()
+    if draw < 0.14:
+        image = _darken_skin(image, rng.uniform(0.25, 0.65))
+    elif draw < 0.22:
+        image = cv2.LUT(image, (255 * (_LEVELS / 255) ** rng.uniform(1.2, 2)).astype(np.uint8))
     saturation = 0 if rng.random() < 0.1 else rng.uniform(0.6, 1.4)
     mix = saturation * np.eye(3) + (1 - saturation) * _LUMA
     balance = np.exp(rng.normal(0, 0.06 if saturation else 0, (3, 1)))
@@ -15,6 +24,13 @@ def recolour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     exposure = rng.uniform(0.2, 0.6) if rng.random() < 0.08 else 1
     offset = np.full(3, 110 * (1 - contrast) + rng.normal(0, 16))
     return cv2.transform(image, exposure * np.column_stack([contrast * balance * mix, offset]))
+
+
+def _darken_skin(image: np.ndarray, by: float) -> np.ndarray:
+    """It goes by colour and not by the labels, or a dark patch would give a face away."""
+    gains = (255 * (1 - by * np.clip((_LEVELS - 2) / 10, 0, 1))).astype(np.uint8)
+    gain = cv2.LUT(cv2.blur(cv2.transform(image, _RED_DIFFERENCE), (3, 3)), gains)
+    return cv2.multiply(image, cv2.cvtColor(gain, cv2.COLOR_GRAY2BGR), scale=1 / 255)
 
 
 def distort_colours(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -55,3 +71,8 @@ def warp_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     centre = (boxes[:, :2] + boxes[:, 2:]) / 2 @ matrix[:, :2].T + matrix[:, 2]
     half = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ (matrix[:, :2] ** 2).T)
     return np.hstack([centre - half, centre + half])
+
+
+def warp_landmarks(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    moved = points @ matrix[:, :2].T + matrix[:, 2]
+    return moved[:, MIRRORED_LANDMARKS] if matrix[0, 0] * matrix[1, 1] < matrix[0, 1] * matrix[1, 0] else moved

@@ -11,23 +11,24 @@ class Sample(NamedTuple):
     image: np.ndarray  # uint8 BGR
     boxes: np.ndarray  # (N, 4)
     ignored: np.ndarray  # (N,)
+    landmarks: np.ndarray  # (N, 5, 2), NaN where they are not known
+    scores: np.ndarray  # (N,): 1, or the teacher's score of a model-labelled face
 
 
 class Batch(NamedTuple):
     images: Tensor  # uint8 (batch, height, width, 3)
-    boxes: Tensor  # (faces, 4), of all images together
-    owners: Tensor  # (faces,): the image that each is in
-    ignored: Tensor  # (faces,)
+    owners: Tensor  # (faces,): the image that each face is in. The rest are as in a Sample, for all images together
+    boxes: Tensor
+    ignored: Tensor
+    landmarks: Tensor
+    scores: Tensor
 
     @staticmethod
     def of(samples: list[Sample]) -> "Batch":
-        images, boxes, ignored = zip(*samples, strict=True)
-        return Batch(
-            torch.from_numpy(np.stack(images)),
-            torch.from_numpy(np.concatenate(boxes)).float(),
-            torch.from_numpy(np.repeat(np.arange(len(samples)), [len(each) for each in boxes])),
-            torch.from_numpy(np.concatenate(ignored)),
-        )
+        images, *labels = zip(*samples, strict=True)
+        boxes, ignored, landmarks, scores = (torch.from_numpy(np.concatenate(each)) for each in labels)
+        owners = torch.from_numpy(np.repeat(np.arange(len(samples)), [len(sample.boxes) for sample in samples]))
+        return Batch(torch.from_numpy(np.stack(images)), owners, boxes.float(), ignored, landmarks.float(), scores)
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))

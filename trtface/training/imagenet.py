@@ -11,7 +11,7 @@ from trtface.networks.checkpoint import Checkpoint
 from trtface.networks.layers import Conv
 from trtface.networks.published import VGG_INDICES
 from trtface.networks.vgg16 import VGG16
-from trtface.training.loop import from_scratch
+from trtface.training.start import from_scratch
 
 REPOSITORY = "timm/vgg16.tv_in1k"
 _RGB_DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
@@ -24,7 +24,7 @@ def download() -> Path:
         return Path(hub.hf_hub_download(REPOSITORY, "model.safetensors"))
     except Exception as error:  # the hub raises its HTTP library's errors too
         raise TrtfaceError(
-            f"Cannot download {REPOSITORY} ({error}). Check the connection, or start with `--from scratch`."
+            f"Cannot download {REPOSITORY} ({error}).", "Check the connection, or start with `--from scratch`."
         ) from error
 
 
@@ -39,6 +39,6 @@ def imagenet_start(path: Path, seed: int = 0) -> Checkpoint:
         weights["fc7.weight"] = file.get_tensor("pre_logits.fc2.weight")[::4, ::4].copy()
         weights["fc6.bias"] = file.get_tensor("pre_logits.fc1.bias")[::4].copy()
         weights["fc7.bias"] = file.get_tensor("pre_logits.fc2.bias")[::4].copy()
-    first = weights["conv1_1.weight"] / _RGB_DEVIATION[:, None, None] / convolutions[0].weight_scale
+    first = weights["conv1_1.weight"] / _RGB_DEVIATION[:, None, None] / VGG16.contract.normalisation.scale
     weights["conv1_1.weight"] = first[:, ::-1].copy()
     return Checkpoint(VGG16, weights)

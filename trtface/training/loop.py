@@ -3,7 +3,8 @@
 import copy
 import math
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -12,14 +13,14 @@ import torch
 from trtface.errors import TrtfaceError
 from trtface.labels.photo import LabelledPhoto
 from trtface.networks.checkpoint import Checkpoint
-from trtface.networks.layers import Conv, Network
+from trtface.networks.seen import SeenPhotos
 from trtface.progress import progress
-from trtface.training.feed import Feed
+from trtface.training.distributed import join_process_group
+from trtface.training.loader import BatchLoader
+from trtface.training.methods import Method
 from trtface.training.module import NetworkModule
-from trtface.training.muon import whitening
 from trtface.training.predictions import Predictions
-from trtface.training.recipes import Recipe
-from trtface.training.team import join_team
+from trtface.training.window import PhotoSet
 
 _WARM_UP_STEPS = 100
 _SAVE_EVERY_SECONDS = 120
@@ -33,73 +34,79 @@ class Run:
 
     steps: float = math.inf
     minutes: float = math.inf
-    rate: float = 1.0  # times the recipe's learning rate
+    rate: float = 1.0  # times the method's learning rate
     seed: int = 0
     threads: int | None = None
-    fine_tuning: bool = False  # batch norm then keeps the statistics that the weights were fitted to
+    fine_tuning: bool = False  # batch norm and the stem then stay as they are
 
     def share_done(self, step: int, seconds: float) -> float:
         return max(step / self.steps, seconds / (60 * self.minutes))
 
 
-def from_scratch(network: Network, seed: int = 0) -> Checkpoint:
-    torch.manual_seed(seed)
-    weights, first = NetworkModule(network).weights(), network.layers[0]
-    if isinstance(first, Conv) and first.batch_norm:
-        stem = weights[f"{first.name}.weight"]
-        stem[:] = (stem.reshape(len(stem), -1) @ whitening(first.kernel).numpy()).reshape(stem.shape)
-    return Checkpoint(network, weights)
+def train(
+    sets: Sequence[PhotoSet],
+    start: Checkpoint,
+    method: Method,
+    run: Run,
+    output: Path,
+    choose: Callable[[Checkpoint], Checkpoint] | None = None,
+) -> Checkpoint:
+    """Train on from `start`, saving to `output` every two minutes, on Ctrl-C and at the end.
 
-
-def train(photos: list[LabelledPhoto], start: Checkpoint, recipe: Recipe, run: Run, output: Path) -> Checkpoint:
-    """Train on from `start`, saving to `output` every two minutes, on Ctrl-C and at the end."""
+    `choose` is shown each checkpoint before it is saved, and may give another in its place.
+    """
     began = saved = time.monotonic()
+    photos = [photo for each in sets for photo in each.photos]
     if all(photo.ignored.all() for photo in photos):
-        raise TrtfaceError("The labels hold no face to learn from. Check the label file.")
-    seen = start.photos | {(photo.name, photo.short_hash()) for photo in photos}
+        raise TrtfaceError("The labels hold no face to learn from.", "Check the label file.")
+    start = replace(start, photos=start.photos | _seen(photos))
     cv2.setNumThreads(1)
     if run.threads:
         torch.set_num_threads(run.threads)
 
-    with join_team() as team, progress(None, "training", "%", total=100, bar_format=_BAR, disable=team.rank > 0) as bar:
+    with (
+        join_process_group() as group,
+        progress(None, "training", "%", total=100, bar_format=_BAR, disable=group.rank > 0) as bar,
+    ):
         module = NetworkModule(start.network, start.weights)
-        module.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        average, shared, optimisers = copy.deepcopy(module), team.share(module), recipe.optimisers(module)
-        peaks = [(group, group["lr"] * run.rate) for optimiser in optimisers for group in optimiser.param_groups]
-        batches = Feed(photos, recipe, team, start.step, run.seed).batches()
+        module.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        average, shared, optimisers = copy.deepcopy(module), group.share(module), method.optimisers(module)
+        peaks = [(each, each["lr"] * run.rate) for optimiser in optimisers for each in optimiser.param_groups]
+        batches = BatchLoader(sets, method, group, start.step, run.seed).batches()
+        averaged, current = list(average.state_dict().values()), list(module.state_dict().values())
         done, mean_loss, settled = 0, 0.0, False
 
         def save() -> Checkpoint:
-            checkpoint = Checkpoint(start.network, average.weights(), start.step + done, seen)
-            if team.rank == 0:
+            checkpoint = replace(start, weights=average.weights(), step=start.step + done)
+            if group.rank == 0:
+                checkpoint = choose(checkpoint) if choose and done else checkpoint
                 checkpoint.save(output)
             return checkpoint
 
         save()  # an output that cannot be written is found now, not after hours
         try:
-            while (share := team.largest(run.share_done(start.step + done, time.monotonic() - began))) < 1:
+            while (share := group.largest(run.share_done(start.step + done, time.monotonic() - began))) < 1:
                 # The optimiser's state is not saved, so a resumed run warms up too.
-                for group, peak in peaks:
-                    group["lr"] = peak * min((done + 1) / _WARM_UP_STEPS, recipe.schedule(share))
-                if not settled and (settled := start.step + done >= recipe.settled_from):
+                for settings, peak in peaks:
+                    settings["lr"] = peak * min((done + 1) / _WARM_UP_STEPS, method.schedule(share))
+                if not settled and (settled := run.fine_tuning or start.step + done >= method.settled_from):
                     module.freeze_stem()
                     del shared  # or it would wait for the stem's gradients
-                    shared = team.share(module)
+                    shared = group.share(module)
                 # A few images' statistics differ from the whole set's, so the end is trained as it will run.
-                shared.train(share < _FREEZE_NORMS_FROM and not settled and not run.fine_tuning)
-                batch = next(batches).to(team.device)
-                with torch.autocast(team.device.type, torch.bfloat16, enabled=team.fast_bfloat16):
+                shared.train(share < _FREEZE_NORMS_FROM and not settled)
+                batch = next(batches).to(group.device)
+                with torch.autocast(group.device.type, torch.bfloat16, enabled=group.fast_bfloat16):
                     maps = shared(batch.images)
-                loss = recipe.loss(Predictions.from_maps(maps, start.network.levels), batch)
+                loss = method.loss(Predictions.from_maps(maps, start.network.contract), batch)
                 if not loss.isfinite():
-                    raise TrtfaceError(f"Training diverged at step {start.step + done}. Use a lower --rate.")
+                    raise TrtfaceError(f"Training diverged at step {start.step + done}.", "Use a lower --rate.")
                 module.zero_grad()
                 loss.backward()
                 for optimiser in optimisers:
                     optimiser.step()
                 done += 1
-                for mean, value in zip(average.state_dict().values(), module.state_dict().values(), strict=True):
-                    mean.lerp_(value, max(0.004, 10 / (done + 9)))
+                torch._foreach_lerp_(averaged, current, max(0.004, 10 / (done + 9)))
                 mean_loss += (loss.item() - mean_loss) / min(done, 200)
                 bar.set_postfix_str(f"step {start.step + done}, loss {mean_loss:.3f}", refresh=False)
                 bar.update(100 * share - bar.n)
@@ -111,3 +118,8 @@ def train(photos: list[LabelledPhoto], start: Checkpoint, recipe: Recipe, run: R
             raise
         bar.update(100 - bar.n)
         return save()
+
+
+def _seen(photos: Sequence[LabelledPhoto]) -> SeenPhotos:
+    named = frozenset((photo.name, photo.short_hash()) for photo in photos if not photo.model_labelled)
+    return SeenPhotos(named, b"".join(bytes.fromhex(photo.short_hash()) for photo in photos if photo.model_labelled))

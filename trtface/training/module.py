@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trtface.networks.layers import BATCH_NORM_EPSILON, IMAGE, Conv, L2Norm, MaxPool, Network, SubtractMean, Upsample
+from trtface.contract import Normalisation
+from trtface.errors import TrtfaceError
+from trtface.networks.layers import BATCH_NORM_EPSILON, IMAGE, Conv, L2Norm, MaxPool, Network, Upsample
 
 _FACE_PRIOR_LOGIT = -5.0  # nearly every anchor is background
 
@@ -32,7 +34,7 @@ class ConvModule(nn.Module):
         before, after = layer.pads
         if before != after and any(side % layer.stride for side in x.shape[2:]):
             x = functional.pad(x, (0, after - before) * 2)
-        weight = self.weight if layer.weight_scale == 1 else self.weight * layer.weight_scale
+        weight: Tensor = self.weight
         if layer.batch_norm and self.training:
             x = functional.conv2d(x, weight, None, layer.stride, before, layer.dilation)
             x = functional.batch_norm(x, self.mean, self.variance, self.gain, self.bias, True, 0.02, BATCH_NORM_EPSILON)
@@ -68,30 +70,34 @@ class NetworkModule(nn.Module):
                 self.add_module(layer.name, ConvModule(layer, channels[layer.source]))
             elif isinstance(layer, L2Norm):
                 self.add_module(layer.name, L2NormModule(layer, channels[layer.source]))
-        for level in network.levels:
+        for level in network.contract.levels:
             self.get_parameter(f"{level.name}.weight").data *= 0.05
-            self.get_parameter(f"{level.name}.bias").data.view(-1, level.channels)[:, -1] = _FACE_PRIOR_LOGIT
+            anchors = self.get_parameter(f"{level.name}.bias").data[: level.anchor_channels]
+            anchors.view(-1, level.channels)[:, -1] = _FACE_PRIOR_LOGIT
         if weights is not None:
             self.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """From uint8 BGR (batch, height, width, 3) to one output map for each level."""
-        tensors = {IMAGE: images.permute(0, 3, 1, 2).float()}
+        x, normalisation = images.permute(0, 3, 1, 2).float(), self.network.contract.normalisation
+        if normalisation != Normalisation():
+            x = (x - x.new_tensor(normalisation.mean)[:, None, None]) * normalisation.scale
+        tensors = {IMAGE: x}
         for layer in self.network.layers:
             x = tensors[layer.source]
             match layer:
                 case Conv():
                     x = self.get_submodule(layer.name)(x, tensors[layer.plus] if layer.plus else None)
-                case Upsample():
-                    x = functional.interpolate(x, size=tensors[layer.like].shape[2:])
+                case Upsample(like=str(like)):
+                    x = functional.interpolate(x, size=tensors[like].shape[2:])
                 case MaxPool():
                     x = functional.max_pool2d(x, 2, ceil_mode=layer.ceil)
-                case SubtractMean():
-                    x = x - x.new_tensor(layer.mean)[:, None, None]
                 case L2Norm():
                     x = self.get_submodule(layer.name)(x)
+                case _:
+                    raise TrtfaceError(f"Training cannot run the layer {layer.name}.", "Start from slim or vgg16.")
             tensors[layer.name] = x
-        return [tensors[level.name] for level in self.network.levels]
+        return [tensors[level.name] for level in self.network.contract.levels]
 
     def freeze_stem(self) -> None:
         """The first two layers learn early, and their wide maps are a fifth of a step's time."""

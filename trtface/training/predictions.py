@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from trtface.geometry.anchors import CENTRE_VARIANCE, MAX_LOG_SIZE, SIZE_VARIANCE, Level
+from trtface.contract import CENTRE_VARIANCE, LANDMARKS, MAX_LOG_SIZE, SIZE_VARIANCE, Contract
 
 
 @dataclass(frozen=True)
@@ -14,12 +14,14 @@ class Predictions:
     offsets: Tensor  # (batch, anchors, 4)
     anchors: Tensor  # (anchors, 3): centre x, centre y, side. Level by level, in reading order
     grids: Tensor  # (levels, 5): stride, anchor side, rows, columns, index of the first anchor
+    maps: list[Tensor]
+    contract: Contract
 
     @staticmethod
-    def from_maps(maps: list[Tensor], levels: tuple[Level, ...]) -> "Predictions":
+    def from_maps(maps: list[Tensor], contract: Contract) -> "Predictions":
         logits, offsets, anchors, grids, first = [], [], [], [], 0
-        for output, level in zip(maps, levels, strict=True):
-            cells = output.float().unflatten(1, (level.split, level.split, level.channels))
+        for output, level in zip(maps, contract.levels, strict=True):
+            cells = output[:, : level.anchor_channels].float().unflatten(1, (level.split, level.split, level.channels))
             values = cells.permute(0, 4, 1, 5, 2, 3).flatten(1, 4)
             logits.append(values[..., -1] - values[..., 4:-1].amax(-1))
             offsets.append(values[..., :4])
@@ -29,9 +31,8 @@ class Predictions:
             grids.append((level.stride, level.size, rows, columns, first))
             first += rows * columns
         device = maps[0].device
-        return Predictions(
-            torch.cat(logits, 1), torch.cat(offsets, 1), torch.cat(anchors).to(device), torch.tensor(grids).to(device)
-        )
+        layout = torch.cat(anchors).to(device), torch.tensor(grids).to(device)
+        return Predictions(torch.cat(logits, 1), torch.cat(offsets, 1), *layout, maps, contract)
 
     def boxes(self, image: Tensor, anchor: Tensor) -> Tensor:
         """The predicted x1, y1, x2, y2 at these indices."""
@@ -39,6 +40,18 @@ class Predictions:
         centre = anchors[..., :2] + CENTRE_VARIANCE * anchors[..., 2:] * offsets[..., :2]
         half = anchors[..., 2:] / 2 * (SIZE_VARIANCE * offsets[..., 2:]).clamp(max=MAX_LOG_SIZE).exp()
         return torch.cat([centre - half, centre + half], -1)
+
+    def landmarks(self, image: Tensor, anchor: Tensor) -> Tensor:
+        """The predicted points (N, 5, 2) at these indices."""
+        points = self.anchors.new_zeros(len(anchor), LANDMARKS, 2)
+        levels = torch.bucketize(anchor, self.grids[:, 4].contiguous(), right=True) - 1
+        for index, (output, level) in enumerate(zip(self.maps, self.contract.levels, strict=True)):
+            own, cell_side = (levels == index).nonzero()[:, 0], level.stride * level.split
+            cells = self.anchors[anchor[own], :2] // cell_side
+            column, row = cells.long().T
+            offsets = output[image[own], level.anchor_channels :, row, column].float().unflatten(1, (LANDMARKS, 2))
+            points[own] = (cells[:, None] + 0.5) * cell_side + CENTRE_VARIANCE * level.size * offsets
+        return points
 
     def offsets_to(self, boxes: Tensor, anchor: Tensor) -> Tensor:
         """The offsets that would put these anchors on these boxes."""

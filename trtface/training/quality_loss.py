@@ -1,4 +1,4 @@
-"""The default loss: dynamic assignment, quality focal loss and distance IoU.
+"""The default loss: dynamic assignment, quality focal loss, distance IoU, and the landmarks' absolute error.
 
 A score is trained towards the IoU of its own box, so NMS keeps the best-placed box.
 """
@@ -9,13 +9,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from trtface.geometry.anchors import SIZE_VARIANCE
+from trtface.contract import SIZE_VARIANCE
 from trtface.training.batch import Batch
 from trtface.training.predictions import Predictions, iou
 
 _NEARBY = 4  # a face's candidates: 4 x 4 anchors on each of the two levels nearest its size
 _MOST_POSITIVES = 8
-_BOX_WEIGHT = 2.0
+_BOX_WEIGHT, _LANDMARK_WEIGHT = 2.0, 0.4
+_CLEAR_LANDMARKS = 48  # pixels; the points of a smaller face are hard to see, and count for less
+_SURE_SCORE = 0.6  # a teacher's score below this lowers the target, so that the student ranks faces as it does
 _SIZE_PRIOR, _NEUTRAL_FACE, _LARGE_FACE = 0.3, 24, 64
 _USUAL_POSITIVES_AN_IMAGE = 40
 
@@ -29,16 +31,24 @@ def quality_loss(predictions: Predictions, batch: Batch) -> Tensor:
     target, weight = torch.zeros_like(predictions.logits), torch.ones_like(predictions.logits)
     weight[batch.owners[batch.ignored, None], candidates[batch.ignored]] = 0
     weight[images, anchors] = 1
-    target[images, anchors] = quality
+    certainty = (batch.scores[faces] / _SURE_SCORE).clamp(max=1)
+    target[images, anchors] = quality * certainty
     entropy = functional.binary_cross_entropy_with_logits(predictions.logits, target, weight, reduction="none")
     score_loss = (entropy * (predictions.logits.sigmoid() - target).square()).sum()
 
-    box_loss = (
-        _distance_iou_loss(predictions.boxes(images, anchors), batch.boxes[faces]) * quality.clamp(min=0.2)
-    ).sum()
+    place_loss = _BOX_WEIGHT * _distance_iou_loss(predictions.boxes(images, anchors), batch.boxes[faces])
+    if predictions.contract.landmarks:
+        points = predictions.landmarks(images, anchors)
+        place_loss += _LANDMARK_WEIGHT * certainty * _landmark_loss(points, batch.landmarks[faces], batch.boxes[faces])
     # Halfway to a constant, so that a face in a crowd does not count for less than one alone.
     positives = (len(faces) + _USUAL_POSITIVES_AN_IMAGE * len(batch.images)) / 2
-    return (2 * score_loss + _BOX_WEIGHT * box_loss) / positives
+    return (2 * score_loss + (place_loss * certainty * quality.clamp(min=0.2)).sum()) / positives
+
+
+def _landmark_loss(points: Tensor, wanted: Tensor, boxes: Tensor) -> Tensor:
+    error = (points - torch.where(wanted.isnan(), points.detach(), wanted)).abs().sum((1, 2))
+    side = (boxes[:, 2:] - boxes[:, :2]).prod(1).sqrt()
+    return error / side * (side / _CLEAR_LANDMARKS).clamp(0.3, 1.5)
 
 
 def _size_prior(predictions: Predictions) -> Tensor:

@@ -14,7 +14,7 @@ from trtface.backends.active.paper.cascade import Cascade, Integrals, ask
 from trtface.backends.active.paper.edges import edge_integrals, proportion
 from trtface.backends.active.paper.model import SearchModel
 from trtface.backends.active.paper.poses import FAMILIES, SIZES
-from trtface.backends.active.paper.search import PaperSearch, View
+from trtface.backends.active.paper.search import GreyTile, PaperSearch
 from trtface.constants import BUNDLED_SEARCH
 from trtface.geometry.boxes import iou
 from trtface.geometry.planner import Coverage
@@ -55,7 +55,7 @@ def test_the_posterior_stays_finite_and_adds_up(search, fill):
         "stripes": np.tile([0, 0, 255, 255], (90, 30)),
     }[fill]
     tree, pauses = search.tree, 0
-    for _ in search.steps(View(grey.astype(np.uint8), (0, 0), 1), 50, left_over=0):
+    for _ in search.steps(GreyTile(grey.astype(np.uint8), (0, 0), 1), 50, left_over=0):
         waiting, pauses = tree.mass[tree.heap[: tree.counts[loop.WAITING]]], pauses + 1
         assert np.isfinite(waiting).all()
         assert waiting.sum() == pytest.approx(tree.left[0], abs=1e-9)
@@ -65,7 +65,7 @@ def test_the_posterior_stays_finite_and_adds_up(search, fill):
 
 def test_the_first_question_has_the_highest_gini_gain(search):
     grey = cv2.imread(str(PORTRAIT), cv2.IMREAD_GRAYSCALE)[:128, :128].copy()
-    next(search.steps(View(grey, (0, 0), 1), 1, left_over=0))
+    next(search.steps(GreyTile(grey, (0, 0), 1), 1, left_over=0))
     *_, level, family = search.tree.trace[0]
     masses = np.array([1, *[loop.FACES_A_PIXEL * 4.0**level / 4] * 4])
     gains = [masses @ search.tables.distances[level, each] @ masses for each in range(FAMILIES)]

@@ -10,7 +10,7 @@ import pytest
 from tests.support import GROUP, GROUP_FACES, NO_FACE, PORTRAIT, PORTRAIT_FACE, assert_finds
 from tools.gpu_check.frames import LAYOUTS
 from trtface import Detector, TrtfaceError
-from trtface.backends.active.views import Viewer
+from trtface.backends.active.regions import RegionDetector
 from trtface.backends.cpu import CpuBackend
 from trtface.geometry.boxes import iou
 
@@ -121,7 +121,7 @@ def test_what_a_backend_cannot_do_is_refused(model, keywords):
 
 def visit(index):
     """A still scene with noise and drifting light. A face walks in at frame 21, and is gone at 50."""
-    frame = cv2.resize(cv2.imread(str(NO_FACE)), (640, 480))
+    frame = cv2.resize(cv2.imread(str(NO_FACE))[:, -150:], (640, 480))  # the cup scores near the threshold
     left = 5 * (index - 21)
     if present := 21 <= index < 50:
         frame[100:300, left : left + 200] = cv2.imread(str(PORTRAIT))[20:220, 125:325]
@@ -139,9 +139,11 @@ def test_in_a_video_a_face_is_found_soon_followed_and_let_go(active):
 
 
 def test_a_still_scene_costs_almost_nothing_and_is_still_swept(network, monkeypatch):
-    looks, show = [], Viewer.show
+    looks, show = [], RegionDetector.detect
     monkeypatch.setattr(
-        Viewer, "show", lambda self, image, views, *rest: looks.append(views[0]) or show(self, image, views, *rest)
+        RegionDetector,
+        "detect",
+        lambda self, image, views, *rest: looks.append(views[0]) or show(self, image, views, *rest),
     )
     still, counts = visit(0)[0], []
     for _ in network.stream(itertools.repeat(still, 100)):
@@ -153,3 +155,27 @@ def test_a_still_scene_costs_almost_nothing_and_is_still_swept(network, monkeypa
 def test_a_video_may_change_its_size(network):
     portrait = cv2.imread(str(PORTRAIT))
     assert [len(faces) for _, faces in network.stream([portrait, portrait[:300, :400], portrait])] == [1, 1, 1]
+
+
+def test_without_a_budget_the_clock_changes_nothing(model, crowd, monkeypatch):
+    found = []
+    for seed in range(2):
+        ticks = itertools.accumulate(np.random.default_rng(seed).exponential(1e-2, 100_000))
+        monkeypatch.setattr(time, "perf_counter", ticks.__next__)
+        found.append(Detector(model, backend="active")(crowd))
+    assert len(found[0]) > 40
+    np.testing.assert_array_equal(found[0].boxes, found[1].boxes)
+
+
+@pytest.mark.parametrize("oracle", ["network", "cascade"])
+def test_the_users_nms_iou_holds_in_photos_and_video(model, oracle):
+    frames = [np.roll(cv2.imread(str(GROUP))[:, :512], 3 * index, axis=1) for index in range(4)]
+    overlaps = {}
+    for nms_iou in (0, 0.95):
+        with Detector(model, backend="active", oracle=oracle, nms_iou=nms_iou) as active:
+            found = [active(frames[0]), list(active.stream(frames))[-1][1]]
+        assert all(len(faces) > 8 for faces in found)
+        overlaps[nms_iou] = [np.triu(iou(faces.boxes, faces.boxes), 1).max() for faces in found]
+    assert overlaps[0] == [0, 0]
+    if oracle == "network":  # the cascade never reports a face twice
+        assert min(overlaps[0.95]) > 0.5

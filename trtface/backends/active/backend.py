@@ -5,12 +5,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from trtface.backends.active.network import CROP, NetworkSearch
 from trtface.backends.active.search import Search
-from trtface.backends.active.watch import Watch
-from trtface.backends.choice import Wishes
+from trtface.backends.active.video import VideoSearch
+from trtface.backends.base import BackendOptions, VideoState
 from trtface.backends.cpu import CpuBackend
 from trtface.backends.stopwatch import Stopwatch
 from trtface.constants import BUNDLED_SEARCH
@@ -26,32 +25,33 @@ class ActiveBackend:
     name = "active"
     batch = lanes = 1
 
-    def __init__(self, open_cpu: Callable[[Sequence[Size]], CpuBackend], wishes: Wishes) -> None:
-        if wishes.coverage.multi_scale:
-            raise TrtfaceError("multi_scale is a test of whole passes. Drop it, or use the cpu or tensorrt backend.")
-        self._budget, self._threshold = (wishes.budget_ms or math.inf) / 1e3, wishes.selection.threshold
+    def __init__(self, open_cpu: Callable[[Sequence[Size]], CpuBackend], options: BackendOptions) -> None:
+        if options.coverage.multi_scale:
+            raise TrtfaceError("multi_scale is a test of whole passes.", "Drop it, or use the cpu or tensorrt backend.")
+        self._budget, self._selection = (options.budget_ms or math.inf) / 1e3, options.selection
         self._search: Search
-        if wishes.oracle == "cascade" or wishes.search_model:
-            if wishes.precision != "auto":
-                raise TrtfaceError("The cascade oracle runs no network, so it has no precision. Leave that out.")
+        if options.cascade:
+            if options.precision != "auto":
+                raise TrtfaceError("The cascade oracle runs no network, so it has no precision.", "Leave that out.")
             import_extra("numba", "active")
             from trtface.backends.active.paper.model import SearchModel
             from trtface.backends.active.paper.search import PaperSearch
 
             self.precision, self.stopwatch = "fp32", Stopwatch()
-            self._search = PaperSearch(SearchModel.load(Path(wishes.search_model or BUNDLED_SEARCH)), wishes.coverage)
+            model = SearchModel.load(Path(options.search_model or BUNDLED_SEARCH))
+            self._search = PaperSearch(model, options.coverage, options.selection.nms_iou)
         else:
             cpu = open_cpu([CROP])
-            self.precision, self.stopwatch, self._search = (
-                cpu.precision,
-                cpu.stopwatch,
-                NetworkSearch(cpu, self._budget),
-            )
+            self.precision, self.stopwatch = cpu.precision, cpu.stopwatch
+            self._search = NetworkSearch(cpu, self._budget)
         self._lock = threading.Lock()
 
-    def __call__(self, frames: Sequence[Pixels], memories: Sequence[dict[str, Any]] = ()) -> list[Detections]:
+    def __call__(self, frames: Sequence[Pixels], videos: Sequence[VideoState | None] = ()) -> list[Detections]:
         with self._lock:
-            return [self._find(frame, memories[index] if memories else None) for index, frame in enumerate(frames)]
+            return [self._find(frame, videos[index] if videos else None) for index, frame in enumerate(frames)]
+
+    def start_video(self) -> VideoState:
+        return VideoSearch(self._search, self._selection)
 
     def expect(self, size: Size) -> None:
         """Its canvases are the same for every size."""
@@ -59,13 +59,8 @@ class ActiveBackend:
     def close(self) -> None:
         self._search.close()
 
-    def _find(self, frame: Pixels, memory: dict[str, Any] | None) -> Detections:
+    def _find(self, frame: Pixels, video: VideoState | None) -> Detections:
         deadline, image = time.perf_counter() + self._budget - _AFTERWARDS, frame.bgr()
-        if memory is None:
-            faces = self._search.look(image, (0, 0, *frame.size), deadline, None)
-        else:
-            if "watch" not in memory or memory["watch"].size != frame.size:
-                memory["watch"] = Watch(self._search, image, self._threshold)
-            faces = memory["watch"](image, deadline)
+        faces = video.find(image, deadline) if video else self._search.look(image, (0, 0, *frame.size), deadline, None)
         self.stopwatch.lap("search")
-        return faces[faces.scores >= self._threshold] if len(faces) else faces
+        return faces[faces.scores >= self._selection.threshold]

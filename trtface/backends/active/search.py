@@ -10,7 +10,6 @@ from trtface.detections import Detections
 from trtface.geometry.passes import Size
 
 Box = tuple[float, float, float, float]
-TENTATIVE = 0.25  # searches report faces from this score up, so that a video can keep an eye on them
 
 
 @dataclass(eq=False)
@@ -30,6 +29,7 @@ class Search(Protocol):
     """Deadlines are on `time.perf_counter`. Results are in the image's pixels."""
 
     scale: float  # at which the smallest face that is wanted is just found well
+    landmarks: bool
 
     def look(self, image: np.ndarray, region: Box, deadline: float, prior: Prior | None) -> Detections:
         """The faces in a region."""

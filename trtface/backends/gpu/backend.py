@@ -9,14 +9,15 @@ from itertools import groupby
 
 import numpy as np
 
-from trtface.backends.dense import DenseBackend, View
+from trtface.backends.dense import DenseBackend, FramePass
 from trtface.backends.gpu.lane import Lane, Program
 from trtface.constants import DEFAULT_SIZE
+from trtface.detections import Detections
 from trtface.engine.gpu import Gpu
 from trtface.errors import closed_error
 from trtface.geometry.passes import Pass
 from trtface.geometry.planner import LARGEST_CANVAS, Canvases, Coverage
-from trtface.geometry.postprocess import Scored, Selection
+from trtface.geometry.postprocess import Selection
 from trtface.pixels import Pixels
 
 
@@ -27,7 +28,7 @@ class GpuBackend(DenseBackend):
     def __init__(
         self, gpu: Gpu, program: Program, precision: str, selection: Selection, coverage: Coverage, canvases: Canvases
     ) -> None:
-        super().__init__(selection, coverage, canvases)
+        super().__init__(program.contract, selection, coverage, canvases)
         self.precision, self.batch, self._gpu = precision, program.batch, gpu
         self._program = program
         self._made: list[Lane] = []
@@ -39,7 +40,7 @@ class GpuBackend(DenseBackend):
         blank = Pixels.of(np.zeros((size[1], size[0], 3), np.uint8))
         try:
             for _ in range(2):  # CUDA and TensorRT finish loading on first use, and the second records the graph
-                self.run([View(blank, Pass(size, size))])
+                self.run([FramePass(blank, Pass(size, size))])
         except BaseException:
             self.close()
             raise
@@ -48,15 +49,15 @@ class GpuBackend(DenseBackend):
     def uses_graphs(self) -> bool:
         return all(lane.can_capture for lane in self._made)
 
-    def run(self, views: Sequence[View]) -> list[Scored]:
-        alike = [list(group) for _, group in groupby(views, lambda view: view.plan.canvas)]
+    def run(self, passes: Sequence[FramePass]) -> list[Detections]:
+        alike = [list(group) for _, group in groupby(passes, lambda each: each.plan.canvas)]
         batches = [group[start : start + self.batch] for group in alike for start in range(0, len(group), self.batch)]
         with self._gpu.current(), self._lane() as lane:
             found = lane.run(batches, self.stopwatch)
-        if self._program.levels:
+        if not self._program.ends_in_plugin:
             return found
         threshold = self.selection.threshold  # which may be above the one built into the plugin
-        return [(boxes[scores >= threshold], scores[scores >= threshold]) for boxes, scores in found]
+        return [faces[faces.scores >= threshold] for faces in found]
 
     def close(self) -> None:
         with self._lock:

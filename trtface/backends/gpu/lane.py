@@ -8,16 +8,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Protocol
 
-from trtface.backends.dense import View
+from trtface.backends.dense import FramePass
 from trtface.backends.gpu import libcuda
 from trtface.backends.gpu.letterbox import GpuLetterbox, Work
-from trtface.backends.gpu.postprocess import DeviceMap, GpuPostprocess, Results, count_anchors
+from trtface.backends.gpu.postprocess import DeviceMap, GpuPostprocess, OutputBuffers, count_anchors
 from trtface.backends.stopwatch import Stopwatch
+from trtface.contract import Contract
+from trtface.detections import Detections
 from trtface.engine.gpu import Gpu
+from trtface.engine.manifest import KERNEL_INTERFACE
 from trtface.errors import TrtfaceError
-from trtface.geometry.anchors import Level
 from trtface.geometry.passes import Size
-from trtface.geometry.postprocess import Scored, Selection
+from trtface.geometry.postprocess import Selection
 
 _MOST_GRAPHS = 8
 
@@ -39,8 +41,10 @@ class Program:
 
     make_network: Callable[[], GpuNetwork]
     kernels: bytes
-    levels: Sequence[Level]  # none, when the network ends in the plugin and outputs final boxes
+    contract: Contract
     batch: int = 1
+    ends_in_plugin: bool = False  # the network then outputs final boxes, and not maps
+    kernel_interface: int = KERNEL_INTERFACE
     release: Callable[[], None] = lambda: None  # frees what the networks share, after them
 
 
@@ -48,28 +52,36 @@ class Lane:
     """Its memory is allocated once, for the largest canvas; only a frame larger than any before adds to it."""
 
     def __init__(self, gpu: Gpu, program: Program, selection: Selection, largest: Size) -> None:
-        driver, self._gpu, self._levels = gpu.driver, gpu, program.levels
+        driver, self._gpu, self._levels = gpu.driver, gpu, () if program.ends_in_plugin else program.contract.levels
         self._stream = driver.Stream(libcuda.CU_STREAM_NON_BLOCKING)  # apart from the default stream, which torch uses
         self._module = driver.module_from_buffer(program.kernels)
         self._letterbox = GpuLetterbox(gpu, self._module, program.batch)
         self._canvas = driver.mem_alloc(3 * program.batch * math.prod(largest))
-        self._results = Results(gpu, selection.max_faces, program.batch)
+        self._results = OutputBuffers(gpu, selection.max_faces, program.batch, program.contract.landmarks)
         self._network = program.make_network()
         shapes = self._network.resize(program.batch, largest)
         self._outputs = [driver.mem_alloc(4 * math.prod(shape)) for shape in shapes] if self._levels else []
         self._network.bind(int(self._canvas), [int(each) for each in self._outputs] or self._results.addresses)
         self._graphs: dict[Work, libcuda.Graph | None] = {}  # None: it has run once
         self._reshape(program.batch, largest)
+        anchors = max(count_anchors(self._maps), 1)
         self._postprocess = GpuPostprocess(
-            gpu, self._module, selection, max(count_anchors(self._maps), 1), program.batch, self._stream
+            gpu,
+            self._module,
+            program.contract,
+            selection,
+            anchors,
+            program.batch,
+            self._stream,
+            program.kernel_interface,
         )
         self._events = [driver.Event() for _ in range(6)]
         self.can_capture = True
         self._fence = libcuda.Fence()
 
-    def run(self, batches: Sequence[Sequence[View]], stopwatch: Stopwatch) -> list[Scored]:
+    def run(self, batches: Sequence[Sequence[FramePass]], stopwatch: Stopwatch) -> list[Detections]:
         try:
-            return [found for views in batches for found in self._run(views, stopwatch)]
+            return [found for passes in batches for found in self._run(passes, stopwatch)]
         except BaseException:
             with suppress(self._gpu.driver.Error):
                 self._postprocess.reset()
@@ -85,13 +97,13 @@ class Lane:
         del self._network, self._letterbox, self._postprocess, self._results, self._outputs, self._canvas
         del self._events, self._module, self._stream
 
-    def _run(self, views: Sequence[View], stopwatch: Stopwatch) -> list[Scored]:
-        for memory in filter(None, (view.frame.device for view in views)):
+    def _run(self, passes: Sequence[FramePass], stopwatch: Stopwatch) -> list[Detections]:
+        for memory in filter(None, (each.frame.device for each in passes)):
             if libcuda.device_of(memory.address) != self._gpu.index:
-                raise TrtfaceError(f"This frame is not on GPU {self._gpu.index}. Move it there, or set `device`.")
+                raise TrtfaceError(f"This frame is not on GPU {self._gpu.index}.", "Move it there, or set `device`.")
             if memory.stream is not None:
                 self._fence.order(memory.stream, self._stream.handle)
-        work = self._letterbox.stage(views, int(self._canvas))
+        work = self._letterbox.stage(passes, int(self._canvas))
         if (work.images, work.canvas) != self._shape:
             self._reshape(work.images, work.canvas)
         stopwatch.lap("stage")

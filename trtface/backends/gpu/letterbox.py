@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from trtface.backends.dense import View
+from trtface.backends.dense import FramePass
 from trtface.backends.gpu.memory import SharedBuffer, aligned
 from trtface.engine.gpu import Gpu
 from trtface.geometry.passes import Pass, Size, halvings
@@ -50,16 +50,16 @@ class GpuLetterbox:
         """The caller may now change or free its frames."""
         self._resident = {}
 
-    def stage(self, views: Sequence[View], target: int) -> Work:
-        """Make ready to write these views, which share a canvas size, one after another at `target`."""
-        upload = self._stage_frames(list(dict.fromkeys(view.frame for view in views)))
-        chains = [halvings(frame.size, plan.scaled) for frame, plan in views]
+    def stage(self, passes: Sequence[FramePass], target: int) -> Work:
+        """Make ready to write these passes, which share a canvas size, one after another at `target`."""
+        upload = self._stage_frames(list(dict.fromkeys(each.frame for each in passes)))
+        chains = [halvings(frame.size, plan.scaled) for frame, plan in passes]
         if (needed := sum(3 * math.prod(size) for chain in chains for size in chain)) > self._scratch_size:
             self._scratch, self._scratch_size = self._gpu.driver.mem_alloc(needed), needed
             self._generation += 1
 
-        scratch, canvas, columns = int(self._scratch), views[0].plan.canvas, []
-        for index, ((frame, plan), chain) in enumerate(zip(views, chains, strict=True)):
+        scratch, canvas, columns = int(self._scratch), passes[0].plan.canvas, []
+        for index, ((frame, plan), chain) in enumerate(zip(passes, chains, strict=True)):
             source, jobs = self._resident[frame], []
             for size in chain:
                 jobs.append(_job(source, Pass(size, size), scratch))
@@ -68,7 +68,7 @@ class GpuLetterbox:
         rounds = [b"".join(jobs) for jobs in zip_longest(*columns, fillvalue=bytes(_JOB.size))]
         table = b"".join(rounds)
         self._staging.host.data[: len(table)] = table
-        return Work(len(views), canvas, len(rounds), upload, self._generation)
+        return Work(len(passes), canvas, len(rounds), upload, self._generation)
 
     def upload(self, work: Work, stream: Any) -> None:
         self._staging.upload(work.upload, stream)

@@ -91,4 +91,4 @@ def _call(name: str, *arguments: object) -> None:
         error = c_char_p()
         _function("cuGetErrorName")(status, byref(error))
         reason = error.value.decode() if error.value else status
-        raise TrtfaceError(f"CUDA failed in {name}: {reason}. Run `trtface doctor`, or use the CPU backend.")
+        raise TrtfaceError(f"CUDA failed in {name}: {reason}.", "Run `trtface doctor`, or use the CPU backend.")

@@ -13,7 +13,7 @@ from trtface.errors import TrtfaceError
 from trtface.geometry.passes import Size
 from trtface.geometry.planner import LARGEST_CANVAS, Canvases, Coverage
 from trtface.geometry.postprocess import Selection
-from trtface.graph.spec import INPUT, PLUGIN_OUTPUTS
+from trtface.graph.spec import INPUT, plugin_outputs
 
 
 def tensorrt_backend(
@@ -24,17 +24,18 @@ def tensorrt_backend(
     if baked := manifest.plugin:
         if selection.threshold < baked.threshold or selection.nms_iou != baked.nms_iou:
             raise TrtfaceError(
-                f"The engine's plugin has a threshold of {baked.threshold} and an nms_iou of {baked.nms_iou} built "
-                "in. Only a higher threshold can be set now; for others, give them to `build-engine --plugin`."
+                f"The engine's plugin has a threshold of {baked.threshold} and an nms_iou of {baked.nms_iou} built in.",
+                "Only a higher threshold can be set now; for others, give them to `build-engine --plugin`.",
             )
         selection = replace(selection, max_faces=baked.max_faces)
-    canvases = Canvases(engine.spec.pad_to, manifest.size, LARGEST_CANVAS)
+    canvases = Canvases(engine.spec.face_sizes, engine.spec.pad_to, manifest.size, LARGEST_CANVAS)
     return GpuBackend(gpu, program_of(engine, tensorrt), manifest.precision, selection, coverage, canvases)
 
 
 def program_of(engine: Engine, tensorrt: TensorRT) -> Program:
-    shared, levels = _SharedEngine(engine, tensorrt), () if engine.plugin else engine.spec.levels
-    return Program(lambda: _Network(shared), engine.kernels, levels, engine.manifest.batch, shared.release)
+    shared, manifest = _SharedEngine(engine, tensorrt), engine.manifest
+    about = (engine.spec, manifest.batch, bool(engine.plugin), manifest.kernel_interface)
+    return Program(lambda: _Network(shared), engine.kernels, *about, shared.release)
 
 
 class _SharedEngine:
@@ -46,7 +47,8 @@ class _SharedEngine:
 
     def context(self) -> Any:
         if self._loaded is None:
-            self._loaded = self.tensorrt.load(self.engine.plan, self.engine.plugin, self.engine.rebuild_hint)
+            engine, interface = self.engine, self.engine.manifest.kernel_interface
+            self._loaded = self.tensorrt.load(engine.plan, engine.plugin, engine.rebuild_hint, interface)
         if (context := self._loaded[1].create_execution_context()) is None:
             raise self.tensorrt.failure("start the engine", "Free GPU memory, or build it with a smaller --size.")
         return context
@@ -59,7 +61,8 @@ class _Network:
     def __init__(self, shared: _SharedEngine) -> None:
         self._shared, self._context = shared, shared.context()
         # By name, since TensorRT may reorder them.
-        self._outputs = PLUGIN_OUTPUTS if shared.engine.plugin else [level.name for level in shared.engine.spec.levels]
+        spec = shared.engine.spec
+        self._outputs = plugin_outputs(spec) if shared.engine.plugin else [level.name for level in spec.levels]
 
     def resize(self, images: int, size: Size) -> list[tuple[int, ...]]:
         taken = self._context.set_input_shape(INPUT, (images, size[1], size[0], 3))

@@ -7,21 +7,22 @@ from functools import partial
 import cv2
 
 from trtface.errors import TrtfaceError
-from trtface.media.inputs.live import Captures, LiveSource, Patience
+from trtface.media.inputs.live import Captures, LiveSource, ReconnectPolicy
 from trtface.pixels import Pixels
 
 
 class Camera(LiveSource):
-    def __init__(self, device: int | str, patience: Patience) -> None:
-        super().__init__(str(device), patience)
+    def __init__(self, device: int | str, policy: ReconnectPolicy) -> None:
+        super().__init__(str(device), policy)
         self._device, self._worked = device, False
 
     def connect(self) -> Captures:
         with video_capture(self._device, cv2.CAP_ANY if isinstance(self._device, int) else cv2.CAP_V4L2) as capture:
             if not (capture.isOpened() or self._worked):
                 raise TrtfaceError(
-                    f"Cannot open camera {self.name}. Check that /dev/video* lists it, that you are in the video "
-                    "group, and that no other program has it. A Jetson's ribbon camera is csi://0."
+                    f"Cannot open camera {self.name}.",
+                    "Check that /dev/video* lists it, that you are in the video group, and that no other program has "
+                    "it. A Jetson's ribbon camera is csi://0.",
                 )
             while (read := capture.read())[0]:
                 self._worked = True

@@ -13,7 +13,7 @@ import cv2
 from trtface.errors import TrtfaceError, hide_passwords
 from trtface.media.frame import Frame
 from trtface.media.inputs.camera import video_capture
-from trtface.media.inputs.live import Captures, LiveSource, Patience
+from trtface.media.inputs.live import Captures, LiveSource, ReconnectPolicy
 from trtface.media.inputs.source import Frames, Source
 from trtface.media.inputs.video import Clock, VideoFile, orientation
 from trtface.pixels import NV12, Pixels
@@ -39,25 +39,25 @@ def opencv_has_gstreamer() -> bool:
     return bool(re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()))
 
 
-def csi_camera(sensor: int, patience: Patience) -> Source:
+def csi_camera(sensor: int, policy: ReconnectPolicy) -> Source:
     caps = "video/x-raw(memory:NVMM),width=1280,height=720,framerate=30/1"
     text = f"nvarguscamerasrc sensor-id={sensor} ! {caps} ! {_CONVERT} ! {_BGRX} ! {_NEWEST}"
-    return _LivePipeline(f"csi://{sensor}", text, patience, endless=True)
+    return _LivePipeline(f"csi://{sensor}", text, policy, endless=True)
 
 
-def hardware_stream(url: str, patience: Patience) -> Source:
+def hardware_stream(url: str, policy: ReconnectPolicy) -> Source:
     location = quote(url, safe="%/:@?&=+,;$[]")  # so that nothing in it reads as part of the pipeline
     source = f'rtspsrc location="{location}" protocols=tcp latency=0 ! application/x-rtp,media=video'
-    return _LivePipeline(url, f"{source} ! {_DECODE} ! {_CONVERT} ! {_BGRX} ! {_NEWEST}", patience, endless=True)
+    return _LivePipeline(url, f"{source} ! {_DECODE} ! {_CONVERT} ! {_BGRX} ! {_NEWEST}", policy, endless=True)
 
 
-def pipeline(text: str, patience: Patience) -> Source:
+def pipeline(text: str, policy: ReconnectPolicy) -> Source:
     """Its appsink, if it has one, gives way to ours. videoconvert does nothing to frames that are BGRx or NV12."""
     body = re.sub(r"!\s*appsink\b[^!]*$", "", text).strip()
     caps = "video/x-raw,format=NV12" if re.search(r"format=(\(string\))?NV12[^!]*$", body) else _BGRX
     if _RECORDED.search(body):
-        return _RecordedPipeline(text, f"{body} ! videoconvert ! {caps} ! {_EVERY}", patience.timeout)
-    return _LivePipeline(text, f"{body} ! videoconvert ! {caps} ! {_NEWEST}", patience, endless=False)
+        return _RecordedPipeline(text, f"{body} ! videoconvert ! {caps} ! {_EVERY}", policy.timeout)
+    return _LivePipeline(text, f"{body} ! videoconvert ! {caps} ! {_NEWEST}", policy, endless=False)
 
 
 class HardwareVideoFile(VideoFile):
@@ -86,13 +86,13 @@ class HardwareVideoFile(VideoFile):
 
 
 class _LivePipeline(LiveSource):
-    def __init__(self, name: str, text: str, patience: Patience, endless: bool) -> None:
-        super().__init__(name, patience)
+    def __init__(self, name: str, text: str, policy: ReconnectPolicy, endless: bool) -> None:
+        super().__init__(name, policy)
         self._text, self._endless = text, endless
 
     def connect(self) -> Captures:
         pixels = None
-        for pixels in _read(self._text, self.patience.timeout, self.name):
+        for pixels in _read(self._text, self.policy.timeout, self.name):
             yield partial(lambda ready: ready, pixels)
         if pixels is None:
             raise ConnectionError("GStreamer gave no frame; try the pipeline in gst-launch-1.0")
@@ -111,7 +111,7 @@ class _RecordedPipeline(Source):
         for count, pixels in enumerate(_read(self._text, self._timeout, self.name, rates), 1):
             yield Frame(pixels, self, count - 1, (count - 1) / (rates[0] if rates[0] > 0 else 30))
         if count == 0:
-            raise TrtfaceError(f"`{self.name}` gave no frame. Try it in gst-launch-1.0, ending in `! fakesink`.")
+            raise TrtfaceError(f"`{self.name}` gave no frame.", "Try it in gst-launch-1.0, ending in `! fakesink`.")
 
 
 def _read(
@@ -119,8 +119,9 @@ def _read(
 ) -> Generator[Pixels, None, None]:
     if not opencv_has_gstreamer():
         raise TrtfaceError(
-            f"{name} needs GStreamer, and this OpenCV was built without it, as pip's are. Run `pip uninstall "
-            "opencv-python opencv-python-headless`, and use the system's: JetPack's, or `apt install python3-opencv`."
+            f"{name} needs GStreamer, and this OpenCV was built without it, as pip's are.",
+            "Run `pip uninstall opencv-python opencv-python-headless`, and use the system's: JetPack's, or `apt "
+            "install python3-opencv`.",
         )
     with video_capture(text, cv2.CAP_GSTREAMER, timeout) as capture:
         if rates is not None:

@@ -23,7 +23,7 @@ _RECOVERED_AFTER = 10.0  # seconds of frames, after which the count of reconnect
 
 
 @dataclass(frozen=True)
-class Patience:
+class ReconnectPolicy:
     timeout: float = DEFAULT_TIMEOUT
     reconnects: int = DEFAULT_RECONNECTS
 
@@ -35,8 +35,8 @@ class Patience:
 class LiveSource(Source):
     live = True
 
-    def __init__(self, name: str, patience: Patience) -> None:
-        self.name, self.patience = hide_passwords(name), patience
+    def __init__(self, name: str, policy: ReconnectPolicy) -> None:
+        self.name, self.policy = hide_passwords(name), policy
 
     @abstractmethod
     def connect(self) -> Captures:
@@ -90,10 +90,10 @@ class _Reader:
             self._changed.wait_for(lambda: self._newest or self._ended, seconds)
             capture, self._newest = self._newest, None
         # Connecting and reading time out by themselves. This is for a driver that never returns.
-        timeout, reconnects = self._source.patience.timeout, self._source.patience.reconnects
+        timeout, reconnects = self._source.policy.timeout, self._source.policy.reconnects
         limit = (reconnects + 1) * (3 * timeout + _PAUSE)
         if not (capture or self._ended) and time.monotonic() - self._heard > limit:
-            raise TrtfaceError(f"{self._source.name} has sent no frame for {limit:.0f} s. Check the camera.")
+            raise TrtfaceError(f"{self._source.name} has sent no frame for {limit:.0f} s.", "Check the camera.")
         return capture
 
     def stop(self) -> None:
@@ -110,7 +110,7 @@ class _Reader:
             self._changed.notify_all()
 
     def _reconnecting(self) -> None:
-        name, allowed, tries = self._source.name, self._source.patience.reconnects, 0
+        name, allowed, tries = self._source.name, self._source.policy.reconnects, 0
         while True:
             connected = time.monotonic()
             try:
@@ -120,8 +120,8 @@ class _Reader:
             tries = 1 if self._heard - connected > _RECOVERED_AFTER else tries + 1
             if tries > allowed:
                 raise TrtfaceError(
-                    f"{name} failed ({cause}), and {allowed} reconnections did not help. "
-                    "Check the camera and its address, or raise --timeout or --reconnects."
+                    f"{name} failed ({cause}), and {allowed} reconnections did not help.",
+                    "Check the camera and its address, or raise --timeout or --reconnects.",
                 )
             if self._stopped.wait(_PAUSE):
                 return None

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable
 from pathlib import Path
 
 from trtface import images
-from trtface.media.frame import Frame
+from trtface.media.frame import Frame, Origin
 from trtface.pixels import Pixels
 
 Frames = Generator[Frame, None, None]
@@ -13,13 +13,7 @@ Frames = Generator[Frame, None, None]
 _SUPPLIED_RATE = 30  # frames a second; bare pictures have no times of their own
 
 
-class Source(ABC):
-    name: str
-    path: Path | None = None
-    still = False  # one photo, unrelated to any other
-    live = False  # it goes on whether or not its frames are taken
-    borrowed = False  # its maker may reuse a frame's memory for the next, so nothing is read ahead
-
+class Source(Origin, ABC):
     @abstractmethod
     def frames(self) -> Frames: ...
 

@@ -39,7 +39,7 @@ class VideoFile(Source):
                 for decoded in packet.decode():
                     yield clock.frame(converter(decoded), decoded.pts, decoded.duration)
             if clock.count == 0:
-                raise TrtfaceError(f"{self.name} holds no frame. Check that it is whole.")
+                raise TrtfaceError(f"{self.name} holds no frame.", "Check that it is whole.")
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Any, Any]]:
@@ -50,7 +50,7 @@ class VideoFile(Source):
                 yield container, video_stream(container, self.name)
         except av.FFmpegError as error:
             raise TrtfaceError(
-                f"Cannot read {self.name}: {error.strerror}. Check the path, and that it is a whole photo or video."
+                f"Cannot read {self.name}: {error.strerror}.", "Check the path, and that it is a whole photo or video."
             ) from error
 
     def _packets(self, container: Any, stream: Any) -> Iterator[Any]:
@@ -68,7 +68,9 @@ class VideoFile(Source):
         if exact and 0 < reached < stated - min(_LONGEST_SHORTFALL, 0.25 * stated) - 1 / float(
             stream.average_rate or 1
         ):
-            raise TrtfaceError(f"{self.name} is cut short: it ends at {reached:.1f} of {stated:.1f} s. Copy it again.")
+            raise TrtfaceError(
+                f"{self.name} is cut short: it ends at {reached:.1f} of {stated:.1f} s.", "Copy it again."
+            )
 
 
 class Clock:
@@ -121,6 +123,6 @@ def orientation(decoded: Any) -> tuple[bool, bool, bool]:
 def video_stream(container: Any, name: str) -> Any:
     films = [each for each in container.streams.video if not each.disposition & av.stream.Disposition.attached_pic]
     if not films or films[0].codec_context is None:
-        raise TrtfaceError(f"{name} holds no video that FFmpeg decodes. Check it, or convert it to H.264.")
+        raise TrtfaceError(f"{name} holds no video that FFmpeg decodes.", "Check it, or convert it to H.264.")
     images.check_pixel_count(name, films[0].codec_context.width, films[0].codec_context.height)
     return films[0]

@@ -10,7 +10,7 @@ GREEN, RED, BLUE, WHITE = (80, 220, 60), (60, 60, 255), (255, 170, 40), (255, 25
 
 
 def draw_faces(image: np.ndarray, faces: Detections, colour: Colour = GREEN) -> None:
-    """In place, with the score or the track id above each face that is large enough to carry it."""
+    """In place, with the landmarks, and the score or the track id, of each face that is large enough for them."""
     thickness = max(1, round(max(image.shape) / 640))
     labels = [f"{score:.2f}" for score in faces.scores] if faces.ids is None else [f"#{id}" for id in faces.ids]
     for (x1, y1, x2, y2), label in zip(faces.boxes.round().astype(int).tolist(), labels, strict=True):
@@ -18,6 +18,10 @@ def draw_faces(image: np.ndarray, faces: Detections, colour: Colour = GREEN) -> 
         if x2 - x1 >= 12 * thickness:
             height = min((x2 - x1) / 3, 10 * thickness)
             draw_text(image, label, (x1, round(max(y1 - 2 * thickness, height))), height, colour)
+    if faces.landmarks is not None:
+        roomy = faces.boxes[:, 2] - faces.boxes[:, 0] >= 24 * thickness
+        for point in faces.landmarks[roomy].reshape(-1, 2).round().astype(int).tolist():
+            cv2.circle(image, point, thickness, colour, cv2.FILLED)
 
 
 def draw_text(image: np.ndarray, text: str, corner: tuple[int, int], height: float, colour: Colour) -> None:

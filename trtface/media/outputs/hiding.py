@@ -9,7 +9,7 @@ import numpy as np
 from trtface.detections import Detections
 from trtface.geometry.boxes import sides
 from trtface.media.frame import Frame
-from trtface.media.tracking import PATIENCE
+from trtface.media.tracking import MOST_MISSED_FRAMES
 
 _MARGIN = 0.25  # of a face's size, on each side: hair, ears and chin
 _DOUBT = 0.06  # more of it, for each frame from the nearest in which the face was seen
@@ -27,7 +27,7 @@ def hide_boxes(image: np.ndarray, boxes: np.ndarray) -> None:
             image[y1:y2, x1:x2] = cv2.resize(image[np.ix_((y1, y2 - 1), (x1, x2 - 1))], (x2 - x1, y2 - y1))
 
 
-class Cover:
+class RegionsToHide:
     """What to hide in each frame of one video. A file's frames wait for the next few, to hide a face early."""
 
     def __init__(self, live: bool) -> None:
@@ -52,20 +52,20 @@ class Cover:
     def _release(self) -> tuple[Frame, np.ndarray]:
         now, boxes = self._count - len(self._waiting), []
         for face, seen in list(self._sightings.items()):
-            seen.pop(now - PATIENCE - _SPEED_FRAMES - 1, None)
+            seen.pop(now - MOST_MISSED_FRAMES - _SPEED_FRAMES - 1, None)
             if now in seen:
                 boxes.append(seen[now])
             elif not seen:
                 del self._sightings[face]
             else:
                 for side in ([at for at in reversed(seen) if at < now], [at for at in seen if at > now]):
-                    if side and abs(side[0] - now) <= PATIENCE:
+                    if side and abs(side[0] - now) <= MOST_MISSED_FRAMES:
                         boxes.append(_carried(seen, side[0], side[:_SPEED_FRAMES][-1], now))
         return self._waiting.popleft(), np.array(boxes, np.float32).reshape(-1, 4)
 
 
 def _carried(seen: dict[int, np.ndarray], nearest: int, further: int, now: int) -> np.ndarray:
-    """Covers the face whether it has stopped or has gone on at the same speed."""
+    """RegionsToHides the face whether it has stopped or has gone on at the same speed."""
     box = seen[nearest]
     speed = (box - seen[further]).reshape(2, 2).mean(axis=0) / ((nearest - further) or 1)
     shift = speed * (now - nearest)

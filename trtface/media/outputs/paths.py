@@ -5,14 +5,14 @@ from pathlib import Path
 
 from trtface import files, images
 from trtface.errors import TrtfaceError
+from trtface.media.frame import Origin
 from trtface.media.inputs.naming import SUFFIXES
-from trtface.media.inputs.source import Source
 from trtface.media.outputs.formats import VIDEO_FORMATS
 
 
-def short_names(groups: Iterable[tuple[object, list[Source]]]) -> dict[Source, Path]:
+def short_names(groups: Iterable[tuple[object, Iterable[Origin]]]) -> dict[Origin, Path]:
     """Each source's name inside an output folder, from what was typed and the sources that it stood for."""
-    names: dict[Source, Path] = {}
+    names: dict[Origin, Path] = {}
     for typed, sources in groups:
         for source in sources:
             if source.path is None:
@@ -23,16 +23,16 @@ def short_names(groups: Iterable[tuple[object, list[Source]]]) -> dict[Source, P
     return names
 
 
-def picture_paths(names: dict[Source, Path], output: Path) -> dict[Source, Path]:
+def picture_paths(names: dict[Origin, Path], output: Path) -> dict[Origin, Path]:
     suffix = output.suffix.lower()
     one_file = len(names) == 1 and len(next(iter(names.values())).parts) == 1
     if suffix and not output.is_dir() and (one_file or suffix in SUFFIXES):
         if len(names) > 1:
-            raise TrtfaceError(f"{len(names)} sources cannot all be drawn into {output}. Name a folder after -o.")
+            raise TrtfaceError(f"{len(names)} sources cannot all be drawn into {output}.", "Name a folder after -o.")
         if next(iter(names)).still:
             images.format_of(output)
         elif suffix not in VIDEO_FORMATS:
-            raise TrtfaceError(f"Cannot write a video as {output}. End its name in {', '.join(VIDEO_FORMATS)}.")
+            raise TrtfaceError(f"Cannot write a video as {output}.", f"End its name in {', '.join(VIDEO_FORMATS)}.")
         return dict.fromkeys(names, output)
     paths = {}
     for source, name in names.items():
@@ -48,6 +48,6 @@ def refuse_clashes(outputs: Iterable[tuple[str, Path]], inputs: files.Inputs) ->
         inputs.refuse(path)
         if (key := str(path.resolve()).casefold()) in owners:
             raise TrtfaceError(
-                f"{owners[key]} and {owner} would both become {path}. Rename one, or name the folder above them."
+                f"{owners[key]} and {owner} would both become {path}.", "Rename one, or name the folder above them."
             )
         owners[key] = owner

@@ -16,11 +16,13 @@ class Preview:
         try:
             import tkinter
         except ImportError as error:
-            raise TrtfaceError("A preview needs Tk. Install it: `sudo apt install python3-tk`.") from error
+            raise TrtfaceError("A preview needs Tk.", "Install it: `sudo apt install python3-tk`.") from error
         try:
             self._root = tkinter.Tk()
         except tkinter.TclError as error:
-            raise TrtfaceError(f"A preview needs a display ({error}). Set DISPLAY, or write a file with -o.") from error
+            raise TrtfaceError(
+                f"A preview needs a display ({error}).", "Set DISPLAY, or write a file with -o."
+            ) from error
         self._root.withdraw()
         self._tk, self.closed = tkinter, False
         self._pictures: dict[object, Any] = {}

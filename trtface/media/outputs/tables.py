@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from trtface import files
+from trtface.contract import LANDMARKS
 from trtface.detections import Detections
 from trtface.media.frame import Frame
 
 _COLUMNS = ("source", "frame", "time", "id", "x1", "y1", "x2", "y2", "score")
+_POINT_COLUMNS = [f"landmark{number}_{axis}" for number in range(1, LANDMARKS + 1) for axis in "xy"]
 
 
 def json_line(frame: Frame, faces: Detections) -> str:
@@ -31,14 +33,15 @@ class CsvTable:
 
     def __init__(self, writer: Any) -> None:
         self._writer = writer
-        writer.writerow(_COLUMNS)
+        writer.writerow([*_COLUMNS, *_POINT_COLUMNS])
 
     def add(self, frame: Frame, faces: Detections) -> None:
         # A spreadsheet would run a name that starts like a formula.
         name = f"'{frame.source}" if frame.source.lstrip().startswith(tuple("=+-@")) else frame.source
         time = "" if frame.origin.still else round(frame.time, 6)
         for face in _listed(faces):
-            self._writer.writerow([name, frame.index, time, face.get("id", ""), *face["box"], face["score"]])
+            points = [value for point in face.get("landmarks", [("", "")] * LANDMARKS) for value in point]
+            self._writer.writerow([name, frame.index, time, face.get("id", ""), *face["box"], face["score"], *points])
 
 
 @contextmanager
@@ -48,9 +51,11 @@ def csv_table(path: Path) -> Iterator[CsvTable]:
 
 
 def _listed(faces: Detections) -> list[dict[str, Any]]:
-    rows = zip(faces.boxes.astype(float).round(2).tolist(), faces.scores.astype(float).round(4).tolist(), strict=True)
-    listed = [{"box": box, "score": score} for box, score in rows]
+    fields = {"box": faces.boxes.astype(float).round(2), "score": faces.scores.astype(float).round(4)}
     if faces.ids is not None:
-        for face, number in zip(listed, faces.ids.tolist(), strict=True):
-            face["id"] = number
-    return listed
+        fields["id"] = faces.ids
+    if faces.landmarks is not None:
+        fields["landmarks"] = faces.landmarks.astype(float).round(2)
+    return [
+        dict(zip(fields, row, strict=True)) for row in zip(*(each.tolist() for each in fields.values()), strict=True)
+    ]

@@ -139,4 +139,4 @@ def _own_errors(path: Path) -> Iterator[None]:
 
 
 def _cannot_write(path: Path, error: av.FFmpegError) -> TrtfaceError:
-    return TrtfaceError(f"Cannot write {path}: {error.strerror}. Check the disk, or end its name in .mp4.")
+    return TrtfaceError(f"Cannot write {path}: {error.strerror}.", "Check the disk, or end its name in .mp4.")

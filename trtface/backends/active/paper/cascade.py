@@ -43,7 +43,7 @@ class Cascade(NamedTuple):
             return Cascade(*(np.array(part, np.float32) for part in parts)).checked()
         except (ElementTree.ParseError, ValueError, IndexError) as error:
             raise TrtfaceError(
-                f"{path} is no cascade that trtface reads: {error}. Use one like haarcascade_frontalface_alt.xml."
+                f"{path} is no cascade that trtface reads: {error}.", "Use one like haarcascade_frontalface_alt.xml."
             ) from error
 
     def checked(self) -> "Cascade":

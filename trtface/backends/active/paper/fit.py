@@ -11,6 +11,7 @@ from trtface.backends.active.paper.edges import edge_integrals, proportion
 from trtface.backends.active.paper.model import SearchModel
 from trtface.backends.active.paper.poses import FAMILIES, FIRST_SIZE, INTERVALS, LEVELS, SIZES
 from trtface.backends.active.paper.search import PaperSearch, view_of
+from trtface.constants import CASCADE_THRESHOLD
 from trtface.errors import TrtfaceError
 from trtface.geometry.boxes import iou, sides
 from trtface.geometry.planner import Coverage
@@ -19,7 +20,6 @@ _SAMPLES = 16  # of each face, interval and level
 _BACKGROUND_SAMPLES = 100
 _FACES_A_PHOTO = 8
 _LEAST_FACES = 10
-_SURE = 0.45
 _REACH = 112  # pixels of a view around its face: the largest window, from any cell that holds the centre
 
 
@@ -41,8 +41,9 @@ def fit(photos: Iterable[tuple[np.ndarray, np.ndarray]], cascade: Cascade) -> tu
             _count_background(image, boxes, min(1, rng.uniform(SIZES[0], SIZES[-1]) / side), rng, moments[:, :, 0])
     if faces < _LEAST_FACES or not moments[..., 0].all():
         raise TrtfaceError(
-            f"The cascade finds {faces} of the labelled faces, and fitting needs {_LEAST_FACES}, some of them over "
-            "45 pixels. Add photos of faces that look at the camera."
+            f"The cascade finds {faces} of the labelled faces, and fitting needs {_LEAST_FACES}, some of them over 45 "
+            "pixels.",
+            "Add photos of faces that look at the camera.",
         )
     mean = (moments[..., 1] / moments[..., 0]).clip(1e-3, 1 - 1e-3)
     variance = (moments[..., 2] / moments[..., 0] - mean**2).clip(1e-5)
@@ -58,7 +59,7 @@ def _as_the_cascade_sees_them(
     for box in boxes[np.argsort(-sides(boxes).min(axis=1))[:_FACES_A_PHOTO]]:
         centre, half = (box[:2] + box[2:]) / 2, np.sqrt(sides(box[None]).prod()) / 2
         found, _ = oracle.recheck(image, np.concatenate([centre - half, centre + half])[None], math.inf)
-        for face in found.boxes[(found.scores >= _SURE) & (iou(box[None], found.boxes)[0] >= 0.25)][:1]:
+        for face in found.boxes[(found.scores >= CASCADE_THRESHOLD) & (iou(box[None], found.boxes)[0] >= 0.25)][:1]:
             yield (face[:2] + face[2:]) / 2, float(face[2] - face[0])
 
 

@@ -54,4 +54,6 @@ class SearchModel:
                 raise ValueError("its densities are out of range")
             return SearchModel(Cascade(*parts).checked(), betas)
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise TrtfaceError(f"{path} is damaged, or no search model. Make one with `trtface fit-search`.") from error
+            raise TrtfaceError(
+                f"{path} is damaged, or no search model.", "Make one with `trtface fit-search`."
+            ) from error

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -14,20 +15,20 @@ from trtface.backends.active.paper.edges import edge_integrals
 from trtface.backends.active.paper.model import SearchModel
 from trtface.backends.active.paper.poses import BAND, FIRST_SIZE, SIZES, SMALLEST
 from trtface.backends.active.search import Box, Prior, lattice, shrunk
+from trtface.constants import CASCADE_NMS_IOU
 from trtface.detections import Detections
-from trtface.geometry.boxes import nms
 from trtface.geometry.passes import resize, scale_size, size_of
 from trtface.geometry.planner import Coverage
+from trtface.geometry.postprocess import merge
 
 TILE = 768
 LEFT_OVER = 0.001  # the search stops when the faces still expected are this share of those expected at first
 _OVERLAP = int(SIZES[-1]) + 4
 _STEPS_AT_ONCE = 100  # between looks at the clock
-_HALF_SCORE_VOTES = 1.2 * loop.SURE_VOTES  # so that those votes just pass the default threshold
-_NMS_IOU = 0.2
+_HALF_SCORE_VOTES = 1.2 * loop.SURE_VOTES  # so that those votes just pass CASCADE_THRESHOLD
 
 
-class View(NamedTuple):
+class GreyTile(NamedTuple):
     """A part of the image, at the scale of one band."""
 
     grey: np.ndarray
@@ -36,8 +37,12 @@ class View(NamedTuple):
 
 
 class PaperSearch:
-    def __init__(self, model: SearchModel, coverage: Coverage, traced: int = 0) -> None:
-        self._coverage, self.tables = coverage, model.tables()
+    landmarks = False
+
+    def __init__(
+        self, model: SearchModel, coverage: Coverage, nms_iou: float = CASCADE_NMS_IOU, traced: int = 0
+    ) -> None:
+        self._coverage, self._nms_iou, self.tables = coverage, nms_iou, model.tables()
         self.scale = min(1, SMALLEST / max(coverage.min_face, 1))
         self._cascade = model.cascade.scaled(SIZES, TILE + 1)
         self._sums, self._squares = np.zeros((TILE + 1,) * 2, np.int32), np.zeros((TILE + 1,) * 2)
@@ -69,13 +74,13 @@ class PaperSearch:
             faces = self._search(image, region, [min(1, 1.3 * SMALLEST / side)], deadline, None, thorough=True)
             if not faces.complete:
                 break
-            found.append(np.column_stack([faces.boxes, faces.scores]))
-        return _detections(found, len(found) == len(boxes)), len(found)
+            found.append(faces)
+        return self._merged(found, len(found) == len(boxes)), len(found)
 
     def close(self) -> None:
         pass
 
-    def steps(self, view: View, steps: int, left_over: float) -> Iterator[None]:
+    def steps(self, view: GreyTile, steps: int, left_over: float) -> Iterator[None]:
         """Search one view, pausing after this many steps and after each face. `tree` holds the state."""
         began, (height, width) = time.perf_counter(), view.grey.shape
         self._sums[: height + 1, : width + 1], self._squares[: height + 1, : width + 1] = cv2.integral2(view.grey)
@@ -88,11 +93,14 @@ class PaperSearch:
         while not loop.advance(self.tree, self.tables, self._cascade, image, edges, steps, enough):
             yield
 
-    def found(self, view: View) -> np.ndarray:
-        """Rows of x1, y1, x2, y2 and score."""
+    def found(self, view: GreyTile) -> Detections:
         faces = self.tree.faces[: self.tree.counts[loop.FACES]]
         corners = np.hstack([faces[:, :2] - faces[:, 2:3] / 2, faces[:, :2] + faces[:, 2:3] / 2])
-        return np.column_stack([corners / view.scale + view.origin * 2, score_of(faces[:, 3])])
+        boxes = corners / view.scale + view.origin * 2
+        return Detections(boxes.astype(np.float32), score_of(faces[:, 3]).astype(np.float32))
+
+    def _merged(self, found: list[Detections], complete: bool) -> Detections:
+        return merge([replace(Detections.empty(), complete=complete), *found], self._nms_iou)
 
     def _search(
         self,
@@ -103,7 +111,7 @@ class PaperSearch:
         prior: Prior | None,
         thorough: bool = False,
     ) -> Detections:
-        found: list[np.ndarray] = []
+        found: list[Detections] = []
         for scale in scales:
             # A short budget gets small tiles, since a whole tile is made ready before any of it is searched.
             room = (deadline - time.perf_counter()) / max(10 * self._seconds_a_pixel, 1e-12)
@@ -115,7 +123,7 @@ class PaperSearch:
             for tile in tiles:
                 pixels = (tile[2] - tile[0]) * (tile[3] - tile[1]) * scale**2 + 4000
                 if time.perf_counter() + 2 * self._seconds_a_pixel * pixels > deadline:
-                    return _detections(found, complete=False)
+                    return self._merged(found, complete=False)
                 view = view_of(image, tile, scale, quick=deadline < math.inf)
                 pauses = self.steps(
                     view, _STEPS_AT_ONCE if deadline < math.inf else 1 << 30, 0 if thorough else self.left_over
@@ -124,33 +132,23 @@ class PaperSearch:
                 found.append(self.found(view))
                 self.calls += self.tree.counts[loop.CALLS]
                 if late:
-                    return _detections(found, complete=False)
+                    return self._merged(found, complete=False)
                 if prior and scale == scales[-1]:
                     prior.part(tile)[:] = 0
-        return _detections(found, complete=True)
+        return self._merged(found, complete=True)
 
 
-def view_of(image: np.ndarray, box: Box, scale: float, quick: bool = False) -> View:
+def view_of(image: np.ndarray, box: Box, scale: float, quick: bool = False) -> GreyTile:
     x1, y1 = (min(int(box[axis]), image.shape[1 - axis] - 1) for axis in (0, 1))
     part = image[y1 : max(int(box[3]), y1 + 1), x1 : max(int(box[2]), x1 + 1)]
     size = scale_size(size_of(part), scale)
-    return View(cv2.cvtColor((shrunk if quick else resize)(part, size), cv2.COLOR_BGR2GRAY), (x1, y1), scale)
+    return GreyTile(cv2.cvtColor((shrunk if quick else resize)(part, size), cv2.COLOR_BGR2GRAY), (x1, y1), scale)
 
 
 def score_of(votes: np.ndarray) -> np.ndarray:
     return votes / (votes + _HALF_SCORE_VOTES)
 
 
-def distinct(table: np.ndarray) -> np.ndarray:
-    table = table[np.argsort(-table[:, 4], kind="stable")]
-    return table[nms(table[:, :4], _NMS_IOU, len(table))]
-
-
 def _clipped(box: np.ndarray, image: np.ndarray) -> Box:
     x1, y1, x2, y2 = np.clip(box, 0, size_of(image) * 2).tolist()
     return x1, y1, x2, y2
-
-
-def _detections(found: list[np.ndarray], complete: bool) -> Detections:
-    table = distinct(np.concatenate([np.zeros((0, 5)), *found])).astype(np.float32)
-    return Detections(table[:, :4], table[:, 4], complete=complete)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 
-class Report:
+class CheckLog:
     def __init__(self, repeats: int) -> None:
         self.repeats = repeats
         self.failed: list[str] = []

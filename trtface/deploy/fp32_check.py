@@ -17,7 +17,7 @@ _MOST_SCORE_DRIFT = 0.05
 _LEAST_IOU = 0.9
 
 
-class Reference:
+class Fp32Check:
     def __init__(self, model: Model, photos: Sequence[Picture], size: Size) -> None:
         self.canvases = [Pass(size_of(photo.image), size).render(photo.image) for photo in photos]
         self._threshold = model.spec.threshold

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from trtface.backends.choice import model_files
-from trtface.constants import DEFAULT_RECONNECTS, DEFAULT_TIMEOUT
+from trtface.backends.choice import load_model, model_files
+from trtface.constants import BUNDLED_MODEL, DEFAULT_RECONNECTS, DEFAULT_TIMEOUT
 from trtface.detections import Detections
 from trtface.detector import PATH_KEYWORDS, Detector
 from trtface.errors import TrtfaceError
 from trtface.files import PathLike
 from trtface.images import ImageLike, as_pixels
-from trtface.media.inputs.live import Patience
+from trtface.media.inputs.live import ReconnectPolicy
 from trtface.media.inputs.naming import as_names
-from trtface.media.job import Job, OnFrame, Report
+from trtface.media.job import Job, OnFrame, RunSummary
 from trtface.media.outputs.drawing import draw_faces
 from trtface.media.outputs.hiding import hide_boxes
 
@@ -43,7 +43,7 @@ def process(
     timeout: float = DEFAULT_TIMEOUT,
     reconnects: int = DEFAULT_RECONNECTS,
     **keywords: Any,
-) -> Report:
+) -> RunSummary:
     """Draw or blur the faces in a source, or in a list of them. Other keywords are the Detector's.
 
     If a source fails, the rest are finished, and then the first failure is raised.
@@ -56,14 +56,19 @@ def process(
         csv=table,
         crops=folder,
         preview=preview,
-        patience=Patience(timeout, reconnects),
+        policy=ReconnectPolicy(timeout, reconnects),
         protected=model_files(*map(keywords.get, PATH_KEYWORDS)),
     )
-    keywords["threshold"] = job.threshold(keywords.get("threshold"))
-    with Detector(**keywords) as detector:
-        report = job.run(detector, on_frame)
-    if len(report.errors) > 1:
-        raise TrtfaceError(f"{len(report.errors)} sources failed, and the rest are done. The first: {report.errors[0]}")
-    if report.errors:
-        raise report.errors[0]
-    return report
+    model = keywords.pop("model", BUNDLED_MODEL)
+    loaded = load_model(model)
+    with Detector(
+        loaded, threshold=job.threshold(keywords.pop("threshold", None), loaded.spec), **keywords
+    ) as detector:
+        summary = job.run(detector, on_frame)
+    if len(summary.errors) > 1:
+        raise TrtfaceError(
+            f"{len(summary.errors)} sources failed, and the rest are done. The first: {summary.errors[0]}"
+        )
+    if summary.errors:
+        raise summary.errors[0]
+    return summary

@@ -1,7 +1,7 @@
 """The two ways to train: what each is fed, its loss, its optimiser and its schedule."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,8 +24,8 @@ Sampler = Callable[[int, int, np.random.Generator], list[Sample]]  # first sampl
 
 
 @dataclass(frozen=True)
-class Recipe:
-    sampler: Callable[[Window, int], Sampler]
+class Method:
+    sampler: Callable[[Sequence[Window], int], Sampler]
     loss: Callable[[Predictions, Batch], Tensor]
     optimisers: Callable[[NetworkModule], list[Optimizer]]
     schedule: Callable[[float], float]  # from progress to the share of the peak learning rate
@@ -44,7 +44,7 @@ def _muon_and_adam(module: NetworkModule) -> list[Optimizer]:
     ]
 
 
-FAST = Recipe(
+FAST = Method(
     Mosaics,
     quality_loss,
     _muon_and_adam,
@@ -54,7 +54,7 @@ FAST = Recipe(
     steps=91_000,
     settled_from=52_000,
 )
-PAPER = Recipe(
+PAPER = Method(
     PaperCrops,
     paper_loss,
     lambda module: [torch.optim.SGD(module.parameters(), 1e-3, momentum=0.9, weight_decay=5e-4)],
@@ -63,4 +63,4 @@ PAPER = Recipe(
     batch=32,
     steps=120_000,
 )
-RECIPES = {"fast": FAST, "paper": PAPER}
+METHODS = {"fast": FAST, "paper": PAPER}

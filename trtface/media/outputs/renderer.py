@@ -11,10 +11,9 @@ import numpy as np
 
 from trtface import images
 from trtface.detections import Detections
-from trtface.media.frame import Frame
-from trtface.media.inputs.source import Source
+from trtface.media.frame import Frame, Origin
 from trtface.media.outputs.drawing import draw_faces
-from trtface.media.outputs.hiding import Cover, hide_boxes
+from trtface.media.outputs.hiding import RegionsToHide, hide_boxes
 from trtface.media.outputs.preview import Preview
 
 if TYPE_CHECKING:
@@ -23,28 +22,28 @@ if TYPE_CHECKING:
 _FRAMES_QUEUED = 3
 
 
-class Painter:
-    def __init__(self, source: Source, path: Path | None, blur: bool, preview: Preview | None) -> None:
+class Renderer:
+    def __init__(self, source: Origin, path: Path | None, blur: bool, preview: Preview | None) -> None:
         self._source, self._path, self._blur, self._preview = source, path, blur, preview
-        self._cover = Cover(source.live) if blur and not source.still else None
+        self._regions = RegionsToHide(source.live) if blur and not source.still else None
         self._stack = ExitStack()
         self._writer: VideoWriter | None = None
         self._encoder = ThreadPoolExecutor(1, "trtface-encode")
         self._queued: deque[Future[None]] = deque()
 
     def add(self, frame: Frame, faces: Detections) -> None:
-        """Paints on the frame's own image."""
+        """Draws on the frame's own image."""
         if self._source.borrowed:
             frame.image = frame.image.copy()
         if not self._blur:
             draw_faces(frame.image, faces)
             self._emit(frame)
         else:
-            self._hide(self._cover.add(frame, faces) if self._cover else [(frame, faces.boxes)])
+            self._hide(self._regions.add(frame, faces) if self._regions else [(frame, faces.boxes)])
 
     def finish(self) -> None:
         try:
-            self._hide(self._cover.finish() if self._cover else [])
+            self._hide(self._regions.finish() if self._regions else [])
             self._drain(0)
         except BaseException as error:
             self.abandon(error)

@@ -45,10 +45,10 @@ def _tensorrt(board: Board) -> Finding:
     try:
         return Finding("TensorRT", str(TensorRT(MAINLINE, RTX)))
     except TrtfaceError as error:
-        found = str(error).partition(". ")[0]
+        found, absent = error.cause, isinstance(error.__cause__, ModuleNotFoundError)
     if not board.is_jetson:
         return Finding("TensorRT", found, "Run `pip install tensorrt`; or for an RTX card, `pip install '.[rtx]'`.")
-    if "No module" in found and any(board.root.glob("usr/lib/python3*/dist-packages/tensorrt")):
+    if absent and any(board.root.glob("usr/lib/python3*/dist-packages/tensorrt")):
         return Finding(
             "TensorRT", "installed, but hidden from this Python", f"Use JetPack's Python, and {_SYSTEM_PACKAGES}."
         )
@@ -65,16 +65,15 @@ def _gpu(board: Board) -> Iterator[Finding]:
         gpu = Gpu()
         yield Finding("GPU", f"{gpu}, {gpu.memory >> 20} MB{'' if gpu.fast_int8 else '; no fast INT8, so use FP16'}")
     except TrtfaceError as error:
-        found, _, fix = str(error).rpartition("). ")
         groups = "Run `sudo usermod -aG video,render $USER` and log in again; in a container, add `--runtime nvidia`."
-        yield Finding("GPU", f"{found})" if found else "unusable", groups if board.is_jetson else fix)
+        yield Finding("GPU", error.cause, groups if board.is_jetson else error.remedy)
 
 
 def _nvcc() -> Finding:
     try:
         nvcc = find_nvcc()
     except TrtfaceError as error:
-        return Finding("nvcc", "not found; it is needed to build engines", str(error).partition(". ")[2])
+        return Finding("nvcc", "not found; it is needed to build engines", error.remedy)
     said = subprocess.run([nvcc, "--version"], capture_output=True, text=True, check=False).stdout
     release = re.search(r"release ([\d.]+)", said)
     return Finding("nvcc", f"{release[1] if release else 'unknown version'}, {nvcc}")

@@ -36,11 +36,12 @@ def chores() -> None:
 def on_cpu(photo: Size, int8: bool, threads: int | None) -> Iterator[tuple[Workload, str]]:
     """A network, and the name and version of the library that runs it."""
     from trtface.graph import runtimes
+    from trtface.graph.openvino_runtime import import_openvino
 
     width, height = (-(-side // 32) * 32 for side in scale_size(photo, scale_to_fit(photo, _LARGEST)))
     image = np.random.default_rng(0).integers(0, 256, (1, height, width, 3), np.uint8)
     if runtimes.native_runtime() is runtimes.OpenVino:
-        library = runtimes.import_openvino()
+        library = import_openvino()
         model = library.Core().read_model(_network(int8, every_output=False))
         model.reshape(list(image.shape))
         settings = {
@@ -111,4 +112,4 @@ def _network(int8: bool, every_output: bool) -> bytes:
             branch = conv(relu(conv(x, width, width)), width, width)
             x = relu(node("Add", rounded(branch) if every_output else branch, x))
         heads.append(conv(x, width, 6 if heads else 32, kernel=1))
-    return bytes(graph.finish("reference", list(map(float_map, heads))).SerializeToString())
+    return bytes(graph.finish("control", list(map(float_map, heads))).SerializeToString())

@@ -1,0 +1,1 @@
+"""Making labels with a model, for photos and footage that have none."""

@@ -1,0 +1,37 @@
+"""The weights that a run starts from."""
+
+import numpy as np
+import torch
+
+from trtface.errors import TrtfaceError
+from trtface.networks.checkpoint import Checkpoint
+from trtface.networks.layers import Conv, Network
+from trtface.training.module import NetworkModule
+from trtface.training.muon import whitening
+
+
+def from_scratch(network: Network, seed: int = 0) -> Checkpoint:
+    torch.manual_seed(seed)
+    weights, first = NetworkModule(network).weights(), network.layers[0]
+    if isinstance(first, Conv) and first.batch_norm:
+        stem = weights[f"{first.name}.weight"]
+        stem[:] = (stem.reshape(len(stem), -1) @ whitening(first.kernel).numpy()).reshape(stem.shape)
+    return Checkpoint(network, weights)
+
+
+def grown(earlier: Checkpoint, network: Network, seed: int = 0) -> Checkpoint:
+    """An earlier version's weights in today's network, which finds the same boxes until it is trained.
+
+    That holds while a network gains only residual blocks, output channels and wider kernels.
+    """
+    if earlier.network.name != network.name:
+        raise TrtfaceError(f"The starting weights are {earlier.network.name}, not {network.name}.", "Drop --network.")
+    weights = from_scratch(network, seed).weights
+    for layer in network.layers:
+        if isinstance(layer, Conv) and layer.plus and layer.batch_norm:
+            weights[f"{layer.name}.gain"][:] = 0
+    for name, old in earlier.weights.items():
+        new = weights[name]
+        margins = [((wide - narrow) // 2,) * 2 for wide, narrow in zip(new.shape[2:], old.shape[2:], strict=True)]
+        new[: len(old)] = np.pad(old, [(0, 0), (0, 0), *margins]) if margins else old
+    return Checkpoint(network, weights, photos=earlier.photos)
