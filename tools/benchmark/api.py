@@ -1,13 +1,13 @@
 """The Python API, on one thread, from image to boxes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from tools.benchmark.peers import YuNetInOpenCv, YuNetOnOpenVino
+from tools.benchmark.peers import SCRFD, YUNET, Scrfd, YuNet, YuNetInOpenCv
 from tools.benchmark.timing import side_by_side
 from trtface import Detector, blur, draw, files, images
 from trtface.constants import BUNDLED_PHOTO, DEFAULT_SIZE
@@ -27,16 +27,20 @@ def peers(data: Path) -> Iterator[str]:
     finders = {
         "trtface": ours(),
         "trtface, FP32": ours(precision="fp32"),
-        "YuNet on OpenVINO": YuNetOnOpenVino(data / "yunet"),
-        "cv2.FaceDetectorYN": YuNetInOpenCv(data / "yunet"),
+        "YuNet on OpenVINO": YuNet(data / YUNET),
+        "cv2.FaceDetectorYN": YuNetInOpenCv(data / YUNET),
+        "SCRFD-2.5G on OpenVINO": Scrfd(data / SCRFD),
     }
     for name, some in (("FDDB photos", photos), ("a group of 29", read_photos([], DEFAULT_SIZE))):
-        took = side_by_side(
-            {label: lambda find=find, some=some: [find(each) for each in some] for label, find in finders.items()}, 2
-        )
+        took = time_each_photo(finders, some)
         yield f"640x480, {name}: " + "; ".join(
-            f"{label} {each / len(some):.2f} ms ({each / took['trtface']:.2f}x)" for label, each in took.items()
+            f"{label} {each:.2f} ms ({each / took['trtface']:.2f}x)" for label, each in took.items()
         )
+
+
+def time_each_photo(finders: dict[str, Callable[[np.ndarray], object]], photos: list[np.ndarray]) -> dict[str, float]:
+    calls = {label: lambda find=find: [find(each) for each in photos] for label, find in finders.items()}
+    return {label: took / len(photos) for label, took in side_by_side(calls, 2).items()}
 
 
 def vgg16() -> Iterator[str]:
@@ -65,7 +69,7 @@ def vgg16() -> Iterator[str]:
 def sizes(data: Path) -> Iterator[str]:
     photo = images.read_image(files.find(data / "fddb/originalPics", images.SUFFIXES)[0])
     finders = {"dense": ours(), "all cores": ours(threads=None), "active": ours(backend="active")}
-    finders["YuNet on OpenVINO"] = YuNetOnOpenVino(data / "yunet")
+    finders["YuNet on OpenVINO"] = YuNet(data / YUNET)
     for size in ((64, 64), (320, 240), (1280, 720), (1920, 1080), (4000, 3000)):
         for each in ("dense", "all cores"):
             finders[each].expect(*size)
@@ -74,7 +78,7 @@ def sizes(data: Path) -> Iterator[str]:
 
 
 def crowds(data: Path) -> Iterator[str]:
-    dense, active, peer = ours(), ours(backend="active"), YuNetOnOpenVino(data / "yunet")
+    dense, active, peer = ours(), ours(backend="active"), YuNet(data / YUNET)
     group = cv2.resize(images.read_image(BUNDLED_PHOTO)[100:280], (640, 112), interpolation=cv2.INTER_AREA)
     for rows, columns in ((0, 0), (1, 3), (12, 3)):
         image = np.zeros((1344, 1920, 3), np.uint8)
