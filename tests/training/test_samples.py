@@ -5,7 +5,7 @@ import pytest
 from tests.support import PORTRAIT
 from trtface.labels.photo import LabelledPhoto
 from trtface.training import mosaics, paper_crops
-from trtface.training.window import Window
+from trtface.training.window import PhotoSet, Window, windows
 
 
 @pytest.mark.parametrize("sampler", [mosaics.Mosaics, paper_crops.PaperCrops])
@@ -34,3 +34,40 @@ def test_mosaics_come_in_shapes_with_odd_coarse_maps():
     assert (shapes % 32 == 0).all()
     assert (shapes % 64 != 0).any(axis=0).all()
     assert len(np.unique(shapes, axis=0)) > 3
+
+
+@pytest.fixture
+def plain(monkeypatch):
+    for name in ("recolour", "degrade", "occlude"):
+        monkeypatch.setattr(mosaics, name, lambda image, *_: image)
+
+
+def test_landmarks_stay_on_their_spots_and_in_order_under_mirrors_and_turns(tmp_path, plain):
+    points = np.float32([[[90, 100], [150, 100], [120, 130], [100, 160], [140, 160]]])
+    image = np.zeros((240, 240, 3), np.uint8)
+    for point in points[0].astype(int).tolist():
+        cv2.circle(image, point, 9, (255, 255, 255), cv2.FILLED)
+    cv2.imwrite(str(tmp_path / "a.png"), image)
+    photo = LabelledPhoto("a", tmp_path / "a.png", np.float32([[60, 50, 180, 190]]), np.array([False]), points)
+    turns = set()
+    for sample in mosaics.Mosaics([Window([photo], 1, 0, 8)], 480)(0, 12, np.random.default_rng(0)):
+        for box, own in zip(sample.boxes[~sample.ignored], sample.landmarks[~sample.ignored], strict=True):
+            across, down = own[1] - own[0], own[3:].mean(axis=0) - own[:2].mean(axis=0)
+            assert across[0] * down[1] > across[1] * down[0]  # the first eye is on the left of an upright face
+            turns.add(round(np.arctan2(*down) / (np.pi / 2)) % 4)
+            if np.hypot(*across) > 15 and ((own > box[:2] + 1) & (own < box[2:] - 1)).all():
+                assert sample.image[tuple(own.astype(int).T[::-1])].min() > 200
+    assert turns == {0, 1, 2, 3}
+
+
+def test_sets_are_drawn_by_weight_and_tiles_centre_on_false_alarms(tmp_path, plain):
+    image, box = np.zeros((900, 900, 3), np.uint8), np.float32([[700, 700, 740, 740]])
+    for name, colour in (("face.png", (255, 0, 0)), ("dog.png", (0, 0, 255))):
+        cv2.imwrite(str(tmp_path / name), cv2.rectangle(image, (700, 700), (740, 740), colour, cv2.FILLED))
+    face = LabelledPhoto("a", tmp_path / "face.png", box, np.array([False]))
+    dog = LabelledPhoto("b", tmp_path / "dog.png", box[:0], np.zeros(0, bool), false_alarms=box)
+    sampler = mosaics.Mosaics(windows([PhotoSet([face], 1), PhotoSet([dog], 3)], 0), 320)
+    samples = sampler(0, 30, np.random.default_rng(0))
+    masks = ((each.image[..., 2].astype(int) - each.image[..., 0] > 128).astype(np.uint8) for each in samples)
+    dogs, faces = sum(cv2.connectedComponents(mask)[0] - 1 for mask in masks), sum(len(each.boxes) for each in samples)
+    assert 2 < dogs / faces < 4.5

@@ -16,14 +16,15 @@ from trtface.training.window import Pyramid, Window
 
 # Tiles along a side, the share of such mosaics, and the sizes that a tile's chosen face is scaled to
 # in a mosaic of USUAL_SIDE pixels.
-_LAYOUTS = ((1, 0.1, (50, 600)), (2, 0.32, (16, 240)), (3, 0.34, (10, 110)), (4, 0.24, (8, 60)))
+_LAYOUTS = ((1, 0.13, (60, 600)), (2, 0.31, (16, 240)), (3, 0.33, (10, 110)), (4, 0.23, (8, 60)))
 USUAL_SIDE = 736
 # A batch's width and height, in sides. On one square, a coarse level learns its place in the map and not the face,
 # and never meets the padding that an odd number of cells brings.
 _SHAPES = ((1, 0.96), (1.17, 0.83), (0.87, 1.13), (1.26, 0.78), (1.04, 0.91), (0.91, 1.09))
 _USUAL_SCALE = 0.75  # a face that has been shrunk has a better label than it could be given at that size
 _NEW_PHOTOS_A_MOSAIC = 2
-_BACKGROUND_SHARE = 0.12  # of tiles, which show any place in any photo
+_BACKGROUND_SHARE = 0.1  # of tiles, which show any place in any photo
+_SCENE_SHARE = 0.35  # of one-tile mosaics, which a photo fills. Only these show the coarsest levels a whole scene
 _ENLARGED_SHARE = 0.2  # of those. A 12 MP photo is smooth at its own scale, and its blobs would pass for faces
 _PACKED_SHARE = 0.92  # of tiles, which shrink to a small photo. The rest teach the look of padding
 _SMALLEST_TILE = 56
@@ -60,7 +61,9 @@ class Mosaics:
         while free:
             left, top, *room = area = free.pop()
             side = min(float(np.exp(rng.uniform(*np.log(sizes)))) * self._side / USUAL_SIDE, 0.9 * min(room))
-            shot = self._sets[_draw(self._shares, rng)].choose(side, rng)
+            subjects = self._sets[_draw(self._shares, rng)]
+            scene = tiles == 1 and rng.random() < _SCENE_SHARE
+            shot = subjects.scene(room, rng) if scene else subjects.choose(side, min(room), rng)
             size = _fitted(shot.pyramid.size * shot.scale, room) if rng.random() < _PACKED_SHARE else np.array(room)
             free += _left_over(area, *size.tolist())
             tile = _crop(shot, side, size, rng)
@@ -80,6 +83,9 @@ class _Subjects:
         self._boxes, self._firsts = np.concatenate(boxes), np.cumsum([0, *counts])
         self._owners = np.repeat(np.arange(len(boxes)), counts)
         self._sides = np.sqrt(sides(self._boxes).prod(axis=1).clip(min=1))
+        self._is_face = np.concatenate(
+            [np.arange(count) < (~photo.ignored).sum() for photo, count in zip(window.photos, counts, strict=True)]
+        )
         # One crop of a crowd shows many of its faces, so each needs choosing less often.
         self._weights = counts[self._owners] ** -0.6
 
@@ -88,17 +94,24 @@ class _Subjects:
         ranges = map(np.arange, self._firsts[self._photos], self._firsts[self._photos + 1])
         self._present = np.concatenate(list(ranges))
 
-    def choose(self, side: float, rng: np.random.Generator) -> _Shot:
+    def scene(self, room: Sequence[int], rng: np.random.Generator) -> _Shot:
+        pyramid = self._window.pyramid(rng.choice(self._photos))
+        return _Shot(pyramid, rng.random(2) * pyramid.size, (room / pyramid.size).max() * np.exp(rng.uniform(0, 1)))
+
+    def choose(self, side: float, room: int, rng: np.random.Generator) -> _Shot:
         """Mostly a subject that is near `side` already."""
         if len(self._present) == 0 or rng.random() < _BACKGROUND_SHARE:
             pyramid = self._window.pyramid(rng.choice(self._photos))
             scale = np.exp(rng.uniform(0.8, 2) if rng.random() < _ENLARGED_SHARE else rng.uniform(-0.7, 0.8))
             return _Shot(pyramid, rng.random(2) * pyramid.size, float(scale))
-        stretch = np.log(side / (self._sides[self._present] * _USUAL_SCALE))
+        stretch = np.log(side / (self._sides[self._present] * _USUAL_SCALE)) * self._is_face[self._present]
         shares = np.cumsum(self._weights[self._present] * np.exp(-0.5 * (stretch / 0.6) ** 2) + 1e-30)
         for _ in range(3):
             subject = self._present[_draw(shares, rng)]
             pyramid, box = self._window.pyramid(self._owners[subject]), self._boxes[subject]
+            if not self._is_face[subject]:  # a false alarm misleads at about its own size
+                side = min(self._sides[subject] * np.exp(rng.normal(-0.1, 0.35)), 0.85 * room)
+                break
             if rng.random() < 0.5 or pyramid.brightness(box) < _DARK:
                 break
         return _Shot(pyramid, centres(box[None])[0], side / self._sides[subject])

@@ -11,7 +11,7 @@ from tools.active.sliding_window import sliding_window
 from trtface import Detector, TrtfaceError
 from trtface.backends.active.paper import loop
 from trtface.backends.active.paper.cascade import Cascade, Integrals, ask
-from trtface.backends.active.paper.edges import edge_integrals, proportion
+from trtface.backends.active.paper.edges import bin_of, edge_integrals, proportion
 from trtface.backends.active.paper.model import SearchModel
 from trtface.backends.active.paper.poses import FAMILIES, SIZES
 from trtface.backends.active.paper.search import GreyTile, PaperSearch
@@ -70,6 +70,19 @@ def test_the_first_question_has_the_highest_gini_gain(search):
     masses = np.array([1, *[loop.FACES_A_PIXEL * 4.0**level / 4] * 4])
     gains = [masses @ search.tables.distances[level, each] @ masses for each in range(FAMILIES)]
     assert family == np.argmax(gains)
+
+
+def test_an_answer_multiplies_its_cells_mass_by_the_likelihood_ratio(search):
+    grey = cv2.imread(str(PORTRAIT), cv2.IMREAD_GRAYSCALE)[60:188, 160:288].copy()
+    tile, tree = GreyTile(grey, (0, 0), 1), search.tree
+    next(search.steps(tile, 0, left_over=0))
+    node = tree.heap[0]
+    prior = tree.mass[node].copy()
+    next(search.steps(tile, 1, left_over=0))
+    x, y, level, family = tree.trace[0]
+    ratios = search.tables.ratios[level, family, bin_of(proportion(edge_integrals(grey), x, y, level, family))]
+    assert abs(np.log(ratios)).max() > 0.05
+    np.testing.assert_allclose(tree.mass[node], prior * ratios)
 
 
 @given(st.integers(0, 39), st.integers(0, 29), st.integers(1, 4), st.integers(0, FAMILIES - 1))
