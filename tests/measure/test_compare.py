@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import GROUP, GROUP_FACES
 from trtface import Detections
-from trtface.measure.compare import Tally, difference
+from trtface.graph.comparison import Tally, difference
 
 
 def faces(*pairs):

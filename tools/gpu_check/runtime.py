@@ -28,9 +28,9 @@ from trtface.errors import GpuUnavailableError
 from trtface.geometry.passes import Pass, resize
 from trtface.geometry.planner import Canvases, Coverage
 from trtface.geometry.postprocess import Selection
+from trtface.graph.comparison import Tally, difference, search_threshold
 from trtface.graph.model import Model
 from trtface.graph.runtimes import native_runtime
-from trtface.measure.compare import Tally, difference, search_threshold
 from trtface.networks.checkpoint import Checkpoint
 from trtface.pixels import Pixels
 

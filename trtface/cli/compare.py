@@ -9,7 +9,7 @@ from trtface import files, images
 from trtface.backends.choice import load_model
 from trtface.cli.common import load_calibrated, make_detector, model_inputs
 from trtface.constants import ORACLES
-from trtface.measure.compare import Tally, difference, search_threshold
+from trtface.graph.comparison import Tally, difference, search_threshold
 from trtface.measure.worst_cases import WorstCases
 from trtface.media.sampling import expand, pictures
 from trtface.progress import progress

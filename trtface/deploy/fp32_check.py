@@ -8,8 +8,8 @@ from trtface.detector import Detector
 from trtface.engine.folder import Engine
 from trtface.geometry.passes import Pass, Size, size_of
 from trtface.graph.calibration import Comparison
+from trtface.graph.comparison import MARGIN, Tally, difference, search_threshold
 from trtface.graph.model import Model
-from trtface.measure.compare import MARGIN, Tally, difference, search_threshold
 from trtface.media.sampling import Picture
 from trtface.progress import progress
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from trtface.constants import DEFAULT_TOLERANCE
 from trtface.detections import Detections
+from trtface.graph.comparison import difference
 from trtface.latency.measurement import Measurement
-from trtface.measure.compare import difference
 
 ROUNDS_TO_FAIL = 3
 _QUIET_SHARE = 0.25  # noise only adds time, so a round is judged by its quietest spells

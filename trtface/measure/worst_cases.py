@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from trtface.geometry.passes import resize, scale_size, size_of
-from trtface.measure.compare import Difference
+from trtface.graph.comparison import Difference
 from trtface.media.outputs.drawing import BLUE, GREEN, RED, WHITE, draw_faces, draw_text
 from trtface.media.sampling import Picture
 
