@@ -1,17 +1,17 @@
 """The CPU runtimes, behind one interface, each loaded with its telemetry off."""
 
 import importlib.util
-import os
 import platform
 from collections.abc import Sequence
-from types import ModuleType
 from typing import ClassVar, Protocol
 
 import numpy as np
 import onnx
 
+from trtface.concurrency import cores
 from trtface.geometry.passes import Size
 from trtface.graph import qdq_styles
+from trtface.graph.onnxruntime_import import import_onnxruntime
 from trtface.graph.openvino_runtime import OpenVino
 from trtface.graph.spec import INPUT
 
@@ -48,7 +48,8 @@ class OnnxRuntime:
     ) -> None:
         runtime = import_onnxruntime()
         options = runtime.SessionOptions()
-        options.intra_op_num_threads = threads or 0
+        # Left to itself it may count offline cores too, and try to pin a thread to each.
+        options.intra_op_num_threads = threads or cores()
         options.log_severity_level = 3
         options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads cost a board power
         if not self._fuse:
@@ -67,10 +68,3 @@ class LiteralRuntime(OnnxRuntime):
     """Does a graph's arithmetic as written, with no integer kernels: for checking graphs meant for a GPU."""
 
     _fuse = False
-
-
-def import_onnxruntime() -> ModuleType:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
-    runtime = importlib.import_module("onnxruntime")
-    runtime.disable_telemetry_events()
-    return runtime

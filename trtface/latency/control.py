@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from trtface.concurrency import cores
 from trtface.engine.gpu import Gpu
 from trtface.geometry.passes import Size, scale_size, scale_to_fit
 
@@ -54,7 +55,7 @@ def on_cpu(photo: Size, int8: bool, threads: int | None) -> Iterator[tuple[Workl
     else:
         library = runtimes.import_onnxruntime()
         options = library.SessionOptions()
-        options.intra_op_num_threads = threads or 0
+        options.intra_op_num_threads = threads or cores()
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = library.InferenceSession(_network(int8, every_output=True), options, ["CPUExecutionProvider"])
         feed = {session.get_inputs()[0].name: image}
