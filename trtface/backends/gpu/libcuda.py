@@ -1,4 +1,9 @@
-"""The few driver calls that pycuda lacks: graphs, and waiting for a stream that it does not own."""
+"""The few driver calls that pycuda lacks: graphs, and waiting for a stream that it does not own.
+
+They are bound here and not through cuda-bindings, whose major version must match the driver's. Pip cannot see the
+driver, so on JetPack 6 (CUDA 12) it installs the bindings for CUDA 13; a cap would clash with torch's own pin on
+other machines; and the series for CUDA 12 has dropped JetPack 6's Python. A test holds these signatures to cuda.h.
+"""
 
 import ctypes
 from collections.abc import Callable
