@@ -5,6 +5,7 @@ import os
 import zipfile
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support import GROUP_FACES, PORTRAIT, ROOT, python
 
@@ -67,3 +68,41 @@ def test_the_wheel_carries_the_kernels(unpacked_wheel):
     result = python("-c", "from trtface.engine.kernels import SOURCES; print(SOURCES)", cwd=unpacked_wheel)
     assert result.stdout.strip() == str(unpacked_wheel / "trtface/cpp_plugins")
     assert (unpacked_wheel / "trtface/cpp_plugins/postprocess.cu").is_file()
+
+
+@pytest.mark.parametrize(
+    ("version", "kernel", "onnxruntime"), [("3.10", "5.15.148-tegra", "1.18.1"), ("3.12", "6.8.12-tegra", "1.27.0")]
+)
+def test_on_each_jetpack_pip_keeps_its_opencv_working_and_takes_a_runtime_that_loads(
+    unpacked_wheel, version, kernel, onnxruntime
+):
+    board = {"platform_machine": "aarch64", "python_version": version, "platform_release": kernel, "extra": ""}
+    lines = next(unpacked_wheel.glob("*.dist-info/METADATA")).read_text().splitlines()
+    stated = [Requirement(line.partition(": ")[2]) for line in lines if line.startswith("Requires-Dist")]
+    needed = [each for each in stated if not each.marker or each.marker.evaluate(board)]
+
+    def allowed(name, *releases):
+        return [one for one in releases if all(one in each.specifier for each in needed if each.name == name)]
+
+    assert not [each for each in needed if each.name.startswith("opencv")]
+    assert allowed("numpy", "1.26.4", "2.0.0") == ["1.26.4"]
+    assert allowed("onnxruntime", "1.18.1", "1.19.2", "1.23.2", "1.26.0", "1.27.0") == [onnxruntime]
+
+
+@pytest.mark.parametrize(("call", "at_exit"), [("main()", True), ("main(sys.argv[1:])", False)])
+def test_json_holds_only_json_whatever_a_native_library_prints(call, at_exit):
+    code = f"""
+import atexit, ctypes, os, sys
+from trtface.cli import doctor
+from trtface.cli.main import main
+def examine(board):
+    os.write(1, b"GST_ARGUS: unbuffered")
+    ctypes.CDLL(None).printf(b"GST_ARGUS: buffered")
+    if {at_exit}:
+        atexit.register(os.write, 1, b"GST_ARGUS: at exit")
+    return []
+doctor.examine = examine
+{call}
+"""
+    result = python("-c", code, "doctor", "--json")
+    assert (result.stdout, result.stderr.count("GST_ARGUS")) == ("{}\n", 2 + at_exit)

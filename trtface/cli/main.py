@@ -6,8 +6,10 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from trtface.cli.parser import parse
+from trtface.cli.stdout import native_output_to_stderr
 from trtface.errors import TrtfaceError, hide_passwords
 
 _INTERRUPTED = 130
@@ -27,7 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     handlers = {stop: signal.signal(stop, interrupt) for stop in (signal.SIGINT, signal.SIGTERM)}
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
-        return importlib.import_module(f"trtface.cli.{args.module}").run(args) or 0
+        prints_json = getattr(args, "json", False) or getattr(args, "events", False)
+        with native_output_to_stderr(until_exit=argv is None) if prints_json else nullcontext():
+            return importlib.import_module(f"trtface.cli.{args.module}").run(args) or 0
     except BrokenPipeError:  # as in `trtface detect ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
