@@ -17,6 +17,8 @@ ORIN_NANO = {
     f"{GPU}/cur_freq": "408000000\n",
     f"{GPU}/min_freq": "306000000\n",
     f"{GPU}/max_freq": "612000000\n",
+    "sys/devices/system/cpu/online": "0-2,4\n",
+    "sys/devices/system/cpu/present": "0-5\n",
     "sys/devices/system/cpu/cpu0/cpufreq/scaling_cur_freq": "1497600\n",
     f"{THERMAL}/thermal_zone0/temp": "48500\n",
     f"{THERMAL}/thermal_zone1/temp": "-256000\n",

@@ -14,4 +14,4 @@ def run(args: Namespace) -> None:
         print(json.dumps({each.subject: {"found": each.found, "fix": each.fix} for each in findings}))
         return
     for subject, found, fix in map(dataclasses.astuple, findings):
-        print(f"{'!' if fix else ' '} {subject:11}{found}" + (f"\n{'':13}{fix}" if fix else ""))
+        print(f"{'!' if fix else ' '} {subject:14}{found}" + (f"\n{'':16}{fix}" if fix else ""))

@@ -1,20 +1,27 @@
-"""Each thing that trtface can use, and for each that is lacking, the fix."""
+"""Each thing that trtface can use, and for each that is missing or broken, the fix.
+
+Native libraries are loaded only in child processes, since a broken one can abort the process that imports it.
+"""
 
 import importlib
+import importlib.metadata
+import os
 import platform
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from trtface.device.board import Board
+from trtface.device.isolation import isolated
 from trtface.engine.gpu import Gpu
 from trtface.engine.kernels import find_nvcc
-from trtface.engine.tensorrt import MAINLINE, RTX, TensorRT
 from trtface.errors import TrtfaceError
 
 _BUILD_PYCUDA = "PATH=/usr/local/cuda/bin:$PATH pip install pycuda"
 _SYSTEM_PACKAGES = "make the virtual environment with `python3 -m venv --system-site-packages .venv`"
+_REINSTALL = "Run `pip install .` in the trtface checkout, which selects the version that works on this device."
 
 
 @dataclass(frozen=True)
@@ -24,12 +31,38 @@ class Finding:
     fix: str | None = None
 
 
+Probe = Callable[[Board], Iterator[Finding]]
+
+
 def examine(board: Board) -> list[Finding]:
-    return [*_board(board), _tensorrt(board), *_gpu(board), _nvcc(), *_opencv(board), *_power(board)]
+    findings = list(_board(board))
+    for library, package, probe, fix in (
+        ("OpenCV", "opencv-python-headless", _opencv, _REINSTALL),
+        ("ONNX Runtime", "onnxruntime", _onnx_runtime, _REINSTALL),
+        ("TensorRT", "tensorrt", _tensorrt, "Install it again; on a Jetson, it comes with `nvidia-jetpack`."),
+        ("pycuda", "pycuda", _gpu, f"Run `pip uninstall pycuda`, then `{_BUILD_PYCUDA} --no-cache-dir`."),
+    ):
+        findings += _survive(library, package, probe, board, fix)
+    return [*findings, _nvcc(), *_power(board)]
+
+
+def _survive(library: str, package: str, probe: Probe, board: Board, fix: str) -> list[Finding]:
+    if not hasattr(os, "fork"):
+        return list(probe(board))
+    outcome = isolated(lambda: list(probe(board)))
+    if outcome.crash is None:
+        return list(outcome.value or ())
+    name = package
+    with suppress(importlib.metadata.PackageNotFoundError):
+        name += f" {importlib.metadata.version(package)}"
+    last_words = " ".join(outcome.printed.splitlines()[-2:])[-400:]
+    return [Finding(library, f"{name} crashes when it is loaded ({outcome.crash}). {last_words}".strip(), fix)]
 
 
 def _board(board: Board) -> Iterator[Finding]:
     yield Finding("board", f"{board.model or 'not a Jetson'} ({board.processor}), Python {platform.python_version()}")
+    if (online := board.cores("online")) and (present := board.cores("present")):
+        yield Finding("CPU cores", f"{online} of {present} online")
     if not board.is_jetson:
         return
     if board.l4t is None:
@@ -41,18 +74,54 @@ def _board(board: Board) -> Iterator[Finding]:
     yield Finding("DLA", "not supported; engines run on the GPU")
 
 
-def _tensorrt(board: Board) -> Finding:
+def _opencv(board: Board) -> Iterator[Finding]:
     try:
-        return Finding("TensorRT", str(TensorRT(MAINLINE, RTX)))
-    except TrtfaceError as error:
-        found, absent = error.cause, isinstance(error.__cause__, ModuleNotFoundError)
-    if not board.is_jetson:
-        return Finding("TensorRT", found, "Run `pip install tensorrt`; or for an RTX card, `pip install '.[rtx]'`.")
-    if absent and any(board.root.glob("usr/lib/python3*/dist-packages/tensorrt")):
-        return Finding(
-            "TensorRT", "installed, but hidden from this Python", f"Use JetPack's Python, and {_SYSTEM_PACKAGES}."
+        cv2 = importlib.import_module("cv2")
+    except ModuleNotFoundError:
+        fix = f"Run `sudo apt install libopencv-python`, and {_SYSTEM_PACKAGES}."
+        yield Finding(
+            "OpenCV", "not installed", fix if board.is_jetson else "Run `pip install opencv-python-headless`."
         )
-    return Finding("TensorRT", found, "Run `sudo apt install nvidia-jetpack`.")
+        return
+    except ImportError as error:
+        fix = "JetPack's OpenCV is built for NumPy 1. Run `pip install 'numpy<2'`."
+        yield Finding("OpenCV", f"does not load ({error})", fix if board.is_jetson else _REINSTALL)
+        return
+    from trtface.media.inputs.gstreamer import opencv_has_gstreamer
+
+    yield Finding("OpenCV", cv2.__version__)
+    if opencv_has_gstreamer():
+        yield Finding("GStreamer", f"in OpenCV{', with the hardware decoder' if board.has_video_decoder else ''}")
+    else:
+        package = "libopencv-python" if board.is_jetson else "python3-opencv"
+        fix = f"Run `pip uninstall opencv-python opencv-python-headless` and `sudo apt install {package}`, and"
+        yield Finding("GStreamer", "not in this OpenCV; csi:// and pipelines need it", f"{fix} {_SYSTEM_PACKAGES}.")
+
+
+def _onnx_runtime(board: Board) -> Iterator[Finding]:
+    from trtface.graph.onnxruntime_import import import_onnxruntime
+
+    try:
+        yield Finding("ONNX Runtime", import_onnxruntime().__version__)
+    except TrtfaceError as error:
+        yield Finding("ONNX Runtime", error.cause, error.remedy)
+
+
+def _tensorrt(board: Board) -> Iterator[Finding]:
+    try:
+        from trtface.engine.tensorrt import MAINLINE, RTX, TensorRT, TensorRtMissingError
+    except ImportError as error:
+        yield Finding("TensorRT", f"not examined, because a library that trtface needs does not load ({error})")
+        return
+    try:
+        yield Finding("TensorRT", str(TensorRT(MAINLINE, RTX)))
+    except TrtfaceError as error:
+        found, fix = error.cause, "Run `sudo apt install nvidia-jetpack`."
+        if not board.is_jetson:
+            fix = "Run `pip install tensorrt`; or for an RTX card, `pip install '.[rtx]'`."
+        elif isinstance(error, TensorRtMissingError) and board.has_system_tensorrt:
+            found, fix = "installed, but hidden from this Python", f"Use JetPack's Python, and {_SYSTEM_PACKAGES}."
+        yield Finding("TensorRT", found, fix)
 
 
 def _gpu(board: Board) -> Iterator[Finding]:
@@ -77,29 +146,6 @@ def _nvcc() -> Finding:
     said = subprocess.run([nvcc, "--version"], capture_output=True, text=True, check=False).stdout
     release = re.search(r"release ([\d.]+)", said)
     return Finding("nvcc", f"{release[1] if release else 'unknown version'}, {nvcc}")
-
-
-def _opencv(board: Board) -> Iterator[Finding]:
-    try:
-        cv2 = importlib.import_module("cv2")
-    except ModuleNotFoundError:
-        fix = f"Run `sudo apt install libopencv-python`, and {_SYSTEM_PACKAGES}."
-        yield Finding(
-            "OpenCV", "not installed", fix if board.is_jetson else "Run `pip install opencv-python-headless`."
-        )
-        return
-    except ImportError as error:
-        yield Finding("OpenCV", f"does not load ({error})", "It was built for NumPy 1. Run `pip install 'numpy<2'`.")
-        return
-    from trtface.media.inputs.gstreamer import opencv_has_gstreamer
-
-    yield Finding("OpenCV", cv2.__version__)
-    if opencv_has_gstreamer():
-        yield Finding("GStreamer", f"in OpenCV{', with the hardware decoder' if board.has_video_decoder else ''}")
-    else:
-        package = "libopencv-python" if board.is_jetson else "python3-opencv"
-        fix = f"Run `pip uninstall opencv-python opencv-python-headless` and `sudo apt install {package}`, and"
-        yield Finding("GStreamer", "not in this OpenCV; csi:// and pipelines need it", f"{fix} {_SYSTEM_PACKAGES}.")
 
 
 def _power(board: Board) -> Iterator[Finding]:

@@ -47,6 +47,10 @@ class Board:
         return any(self.root.glob("usr/lib/aarch64-linux-gnu/gstreamer-1.0/libgstnvvideo4linux2.so"))
 
     @property
+    def has_system_tensorrt(self) -> bool:
+        return any(self.root.glob("usr/lib/python3*/dist-packages/tensorrt"))
+
+    @property
     def processor(self) -> str:
         match = re.search(r"^(?:model name|CPU part)\s*: (.*)$", self._read("proc/cpuinfo") or "", re.M)
         variant = re.findall(r"^(?:cpu family|model)\s*: (\d+)$", self._read("proc/cpuinfo") or "", re.M)[:2]
@@ -63,6 +67,11 @@ class Board:
     def power_mode(self) -> str | None:
         match = re.search(r"pmode:(\d+)", self._read("var/lib/nvpmodel/status") or "")
         return self.power_modes.get(int(match[1]), f"mode {int(match[1])}") if match else None
+
+    def cores(self, state: str) -> int:
+        """How many are "online" or "present"; 0 if that is not known."""
+        spans = re.findall(r"(\d+)(?:-(\d+))?", self._read(f"sys/devices/system/cpu/{state}") or "")
+        return sum(int(last or first) - int(first) + 1 for first, last in spans)
 
     def gpu_megahertz(self, which: str = "cur") -> float | None:
         for folder in sorted(self.root.glob("sys/class/devfreq/*")):

@@ -27,6 +27,10 @@ _MISSING = (
 _TYPE_WORDS = {"int8": r"\bint8\b", "fp16": r"\b(fp16|half)\b", "fp32": r"\b(fp32|float)\b"}
 
 
+class TensorRtMissingError(GpuUnavailableError):
+    """This Python cannot find it at all, as opposed to finding one that is broken or too old."""
+
+
 @dataclass(frozen=True)
 class Request:
     precision: str
@@ -49,7 +53,8 @@ class TensorRT:
                 failures.append(error)
         else:
             reasons = "; ".join(map(str, failures))
-            raise GpuUnavailableError(f"TensorRT does not load ({reasons}).", _MISSING) from failures[0]
+            kind = TensorRtMissingError if isinstance(failures[0], ModuleNotFoundError) else GpuUnavailableError
+            raise kind(f"TensorRT does not load ({reasons}).", _MISSING) from failures[0]
         self.module = name
         self.version: str = self.api.__version__
         release = tuple(map(int, self.version.split(".")[:2]))
