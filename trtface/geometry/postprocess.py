@@ -24,6 +24,18 @@ class Selection:
     max_faces: int = DEFAULT_MAX_FACES
     nms_margin: float = 0  # see Contract
 
+    @staticmethod
+    def for_model(
+        contract: Contract, threshold: float | None, nms_iou: float | None, max_faces: int | None
+    ) -> "Selection":
+        """What the user asked for, and the model's own values for the rest."""
+        return Selection(
+            contract.threshold if threshold is None else threshold,
+            contract.nms_iou if nms_iou is None else nms_iou,
+            max_faces or DEFAULT_MAX_FACES,
+            contract.nms_margin,
+        )
+
     @property
     def min_logit(self) -> float:
         if self.threshold in (0, 1):

@@ -23,6 +23,7 @@ from trtface.networks.imported import import_graph
 from trtface.networks.seen import SeenPhotos
 
 FORMAT = 2
+EXPORTED_FOR_OTHERS = "trtface.standalone"  # marks a graph of a fixed shape, which trtface itself does not run
 _EXPORT_AGAIN = "Make it with `trtface export CHECKPOINT -o FILE.onnx`."
 
 
@@ -97,6 +98,11 @@ class Model:
             if any(each.external_data for each in tensors):
                 raise TrtfaceError(f"{path} keeps its weights in other files.", "Save it as one self-contained file.")
             onnx.checker.check_model(data)
+            if EXPORTED_FOR_OTHERS in metadata:
+                raise TrtfaceError(
+                    f"{path} was exported at a fixed size, for other programs to run.",
+                    "Name the model that it came from.",
+                )
             if "trtface" not in metadata:
                 return Model.from_checkpoint(_imported(graph, path))
             named = frozenset(map(tuple, json.loads(metadata["trtface.photos"])))

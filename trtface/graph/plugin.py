@@ -31,9 +31,13 @@ def with_plugin(graph: onnx.ModelProto, contract: Contract, selection: Selection
     ended.CopyFrom(graph)
     ended.graph.node.append(node)
     del ended.graph.output[:]
-    faces: list[str | int] = ["batch", selection.max_faces]
-    shapes = {"boxes": [*faces, 4], "scores": faces, "counts": faces[:1], "landmarks": [*faces, LANDMARKS, 2]}
-    for name in outputs:
-        kind = TensorProto.INT32 if name == "counts" else TensorProto.FLOAT
-        ended.graph.output.append(helper.make_tensor_value_info(name, kind, shapes[name]))
+    declare_final_outputs(ended.graph, contract, "batch", selection.max_faces)
     return ended
+
+
+def declare_final_outputs(graph: onnx.GraphProto, contract: Contract, batch: str | int, max_faces: int) -> None:
+    faces = [batch, max_faces]
+    shapes = {"boxes": [*faces, 4], "scores": faces, "counts": faces[:1], "landmarks": [*faces, LANDMARKS, 2]}
+    for name in plugin_outputs(contract):
+        kind = TensorProto.INT32 if name == "counts" else TensorProto.FLOAT
+        graph.output.append(helper.make_tensor_value_info(name, kind, shapes[name]))
