@@ -74,17 +74,20 @@ def _videos(detector: FrameDetector, sources: Sequence[Source], on_error: OnErro
     videos: dict[Origin, _Video] = {source: _Video(detector.start_video(), Tracker()) for source in sources}
     waits = not any(source.live or source.borrowed for source in sources)
 
-    def detect(frames: list[Frame]) -> list[tuple[Frame, Detections]]:
+    def announce(frames: list[Frame]) -> list[Frame]:
         for frame in frames:
             if frame.index == frame.dropped:  # its source's first
                 detector.expect(*frame.pixels.size)
+        return frames
+
+    def detect(frames: list[Frame]) -> list[tuple[Frame, Detections]]:
         found = detector.detect_frames(
             [frame.pixels for frame in frames], [videos[frame.origin].state for frame in frames]
         )
         return list(zip(frames, found, strict=True))
 
     with ExitStack() as stack:
-        rounds = stack.enter_context(closing(_rounds(sources, on_error)))
+        rounds = map(announce, stack.enter_context(closing(_rounds(sources, on_error))))
         results: Iterator[list[tuple[Frame, Detections]]] = map(detect, rounds)
         if waits:  # a live frame would only grow stale in a queue
             results = stack.enter_context(closing(ordered_map(detect, rounds, detector.lanes)))
