@@ -70,6 +70,7 @@ class Contract:
     network: str
     normalisation: Normalisation = Normalisation()
     pad_to: int  # images are padded to a multiple of this, so that few shapes ever run
+    any_size: bool = True  # whether it also runs on sides that are no such multiple
     levels: tuple[Level, ...]
     landmarks: bool = False
     # A box's side is its anchor's times exp(0.2 d), or times 1 + 0.2 d.
@@ -91,6 +92,11 @@ class Contract:
     def decoding_flags(self) -> int:
         """As the kernels' `Decoding` numbers them."""
         return self.landmarks + 2 * (self.box_sides == "linear") + 4 * (self.scoring == "geometric-mean")
+
+    def runnable(self, size: tuple[int, int]) -> tuple[int, int]:
+        """The smallest input that holds this size and that the network takes."""
+        step = 1 if self.any_size else self.pad_to
+        return -(-size[0] // step) * step, -(-size[1] // step) * step
 
     def map_channels(self, level: Level) -> int:
         return level.anchor_channels + 2 * LANDMARKS * self.landmarks

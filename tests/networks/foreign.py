@@ -28,6 +28,17 @@ class Graph:
     def pool(self, kind, x):
         return self.node(kind, x, kernel_shape=[2, 2], strides=[2, 2])
 
+    def normalised(self, x):
+        """A head's layer as the models without points have it, after one whose batch norm was not folded."""
+        gain, shift, mean, variance = self.rng.uniform(0.5, 1.5, (4, 8)).astype(np.float32)
+        x = self.conv(
+            self.node("Relu", self.node("BatchNormalization", self.conv(x, 8, 8), gain, shift, mean, variance)), 8, 8
+        )
+        grouped = self.node("Reshape", x, np.array([0, 2, -1]))
+        normal = self.node("InstanceNormalization", grouped, np.ones(2, np.float32), np.zeros(2, np.float32))
+        x = self.node("Mul", self.node("Reshape", normal, self.node("Shape", x)), gain[:, None, None])
+        return self.node("Relu", self.node("Add", x, shift[:, None, None] - 1))
+
     def pyramid(self, input_gain):
         x = self.node("Relu", self.conv("images", 3, 8, stride=2, gain=input_gain))
         x, maps = self.pool("MaxPool", x), []
@@ -52,9 +63,10 @@ class Graph:
         return path
 
 
-def scrfd(path, points=True, batch=True):
+def scrfd(path, points=True, batch=True, norms=False):
     graph, outputs = Graph(), {}
     for level, x in enumerate(graph.pyramid(input_gain=1)):
+        x = graph.normalised(x) if norms else x
         distances = graph.node("Mul", graph.conv(x, 8, 8, gain=0.2, bias=2), np.float32(0.7 + level / 4))
         outputs[level] = graph.output(graph.conv(x, 8, 2), f"out{level}", 1, batch, sigmoid=True)
         outputs[level + 3] = graph.output(distances, f"out{level + 3}", 4, batch)

@@ -1,6 +1,7 @@
 """SCRFD and YuNet: on made-up graphs of their layout, and on the published files where those are at hand."""
 
 import shutil
+from functools import partial
 
 import cv2
 import numpy as np
@@ -30,7 +31,9 @@ def assert_same(ours, theirs, size, least):
     np.testing.assert_allclose(ours.landmarks, theirs.landmarks[nearest], atol=0.05)
 
 
-@pytest.mark.parametrize(("make", "peer"), [(foreign.scrfd, Scrfd), (foreign.yunet, YuNet)])
+@pytest.mark.parametrize(
+    ("make", "peer"), [(foreign.scrfd, Scrfd), (partial(foreign.scrfd, norms=True), Scrfd), (foreign.yunet, YuNet)]
+)
 def test_faces_equal_the_makers_decoding_before_and_after_export(make, peer, cli, tmp_path):
     path, image = make(tmp_path / "any name.onnx"), cv2.imread(str(PORTRAIT))[:96, 100:260]
     assert cli("export", path, "-o", tmp_path / "ours.onnx").status == 0
@@ -45,6 +48,15 @@ def test_scrfd_without_points_or_a_batch_axis(points, batch, tmp_path):
     assert len(other) > 3
     np.testing.assert_allclose(other.boxes, whole.boxes, atol=0.01)
     assert (other.landmarks is not None) == points
+
+
+@pytest.mark.parametrize("make", [partial(foreign.scrfd, norms=True), foreign.yunet])
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_an_engine_of_any_size_is_built_and_runs_on_the_cpu(make, precision, cli, rtx, photos, tmp_path):
+    options = ("--precision", precision, "--calib", photos, "--size", "150x90", "--unchecked")
+    result = cli("build-engine", make(tmp_path / "m.onnx"), *options, "-o", tmp_path / "engine")
+    assert (result.status, "160x96" in result.err) == (0, True), result.err
+    assert len(Detector(tmp_path / "engine", backend="cpu", precision=precision)(PORTRAIT)) > 0
 
 
 def other_activation(graph):

@@ -32,7 +32,9 @@ def run(args: Namespace) -> None:
 def _write_folder(args: Namespace) -> None:
     check_replaceable(args.output)
     files.refuse_overwriting(args.output.glob("*"), model_inputs(args))
-    model, settings, photos = as_model(load_model(args.model)), calibration_settings(args), []
+    model = as_model(load_model(args.model))
+    args.size = model.spec.runnable(args.size)
+    settings, photos = calibration_settings(args), []
     if args.calib and is_calibration_file(args.calib):
         model = model.calibrated(Calibration.load(args.calib))
     elif args.calib:

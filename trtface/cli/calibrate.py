@@ -16,7 +16,9 @@ log = logging.getLogger("trtface")
 
 def run(args: Namespace) -> None:
     files.refuse_overwriting([args.output], [*args.sources, *expand(args.sources), *model_inputs(args)])
-    model, settings = as_model(load_model(args.model)), calibration_settings(args)
+    model = as_model(load_model(args.model))
+    args.size = model.spec.runnable(args.size)
+    settings = calibration_settings(args)
     calibration, fp32 = calibrate(model, sample(args.sources, settings.size, settings.most_photos), settings)
     if fp32:
         half = fp32.compare(model.reduced("fp16", TENSORRT))

@@ -13,6 +13,7 @@ from trtface.networks.layers import (
     Add,
     AveragePool,
     Conv,
+    GroupNorm,
     L2Norm,
     MaxPool,
     Upsample,
@@ -52,6 +53,8 @@ def export(checkpoint: Checkpoint) -> onnx.ModelProto:
                 graph.node(kind, [source], name, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=int(layer.ceil))
             case Add():
                 graph.node("Add", [source, layer.plus], name)
+            case GroupNorm():
+                _group_norm(graph, layer, weights)
             case L2Norm():
                 _unit_length(graph, source, name)
     return graph.finish(network.name, [float_map(each.name, contract.map_channels(each)) for each in contract.levels])
@@ -81,6 +84,19 @@ def _conv(graph: GraphWriter, layer: Conv, source: str, weight: np.ndarray, bias
         x = graph.node("Add", [x, layer.plus], f"{name}/sum" if layer.relu else name)
     if layer.relu:
         graph.node("Relu", [x], name)
+
+
+def _group_norm(graph: GraphWriter, layer: GroupNorm, weights: Weights) -> None:
+    name, ones = layer.name, np.ones(layer.groups, np.float32)
+    shape = graph.constant(f"{name}.groups", np.array([0, layer.groups, -1], np.int64))
+    plain = graph.constant(f"{name}.ones", ones), graph.constant(f"{name}.zeros", 0 * ones)
+    x = graph.node("Reshape", [layer.source, shape], f"{name}/grouped")
+    x = graph.node("InstanceNormalization", [x, *plain], f"{name}/normal", epsilon=layer.epsilon)
+    x = graph.node("Reshape", [x, graph.node("Shape", [layer.source], f"{name}/shape")], f"{name}/maps")
+    for kind, part in (("Mul", "weight"), ("Sub", "bias")):  # the precision rewrite takes an Add for a residual one
+        value = weights[f"{name}.{part}"].reshape(1, -1, 1, 1) * (1 if kind == "Mul" else -1)
+        x = graph.node(kind, [x, graph.constant(f"{name}.{part}", value)], f"{name}/{part}")
+    graph.node("Relu", [x], name)
 
 
 def _unit_length(graph: GraphWriter, x: str, name: str) -> None:

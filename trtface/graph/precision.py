@@ -111,7 +111,7 @@ class _Rewrite:
             value = self.constants.pop(name)
             if abs(value).max() > np.finfo(self.real).max:
                 raise TrtfaceError(f"The model's {name} is too large for FP16.", "Use --precision fp32.")
-            self.writer.constant(name, value if name.endswith(".scales") else value.astype(self.real))  # Resize's
+            self.writer.constant(name, value if name.endswith((".scales", ".groups")) else value.astype(self.real))
         return name
 
     def _pair(self, name: str) -> str:

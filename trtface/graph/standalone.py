@@ -3,7 +3,6 @@
 Decoding is written here as a graph because those programs can run neither our kernel nor its twin.
 """
 
-
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper

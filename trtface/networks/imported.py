@@ -35,9 +35,8 @@ class _Head:
 def import_graph(graph: onnx.GraphProto) -> Checkpoint:
     """Raises KeyError or ValueError for a graph of any other kind."""
     table, by_stride = OnnxLayers(graph), defaultdict(list)
-    made = {node.output[0]: node for node in graph.node}
     for output in graph.output:
-        head = _head(output.name, made, table)
+        head = _head(output.name, table)
         by_stride[table.strides[head.conv.name]].append(head)
     if sorted(by_stride) != _STRIDES:
         raise ValueError("its outputs have other strides")
@@ -56,10 +55,10 @@ def import_graph(graph: onnx.GraphProto) -> Checkpoint:
     return Checkpoint(network, weights)
 
 
-def _head(tensor: str, made: dict[str, onnx.NodeProto], table: OnnxLayers) -> _Head:
+def _head(tensor: str, table: OnnxLayers) -> _Head:
     gain, sigmoid = 1.0, False
     while tensor not in table.names:
-        node = made[tensor]
+        node = table.made[tensor]
         if node.op_type == "Mul":  # SCRFD's learned scale of each level's distances
             gain *= table.constants[node.input[1]].item()
         elif node.op_type == "Sigmoid":
@@ -100,6 +99,7 @@ def _scrfd(table: OnnxLayers, heads: dict[int, list[_Head]], landmarks: bool) ->
         network="scrfd",
         normalisation=Normalisation((127.5, 127.5, 127.5), 1 / 128, rgb=True),
         pad_to=32,
+        any_size=False,
         levels=tuple(levels),
         landmarks=landmarks,
         box_sides="linear",
@@ -130,6 +130,7 @@ def _yunet(table: OnnxLayers, heads: dict[int, list[_Head]]) -> Contract:
     return Contract(
         network="yunet",
         pad_to=32,
+        any_size=False,
         levels=tuple(levels),
         landmarks=True,
         scoring="geometric-mean",

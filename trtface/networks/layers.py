@@ -67,7 +67,14 @@ class L2Norm(_Layer, frozen=True):
     initial_gain: float
 
 
-Layer = Conv | Upsample | MaxPool | AveragePool | Add | L2Norm
+class GroupNorm(_Layer, frozen=True):
+    """Group normalisation and then ReLU, as in the heads of the SCRFD models that have no landmarks."""
+
+    groups: int
+    epsilon: float
+
+
+Layer = GroupNorm | Conv | Upsample | MaxPool | AveragePool | Add | L2Norm
 
 
 @dataclass(frozen=True)
@@ -96,6 +103,8 @@ class Network:
                 shapes[f"{layer.name}.weight"] = (layer.channels, inputs, layer.kernel, layer.kernel)
                 for part in ("bias", "gain", "mean", "variance") if layer.batch_norm else ("bias",):
                     shapes[f"{layer.name}.{part}"] = (layer.channels,)
+            elif isinstance(layer, GroupNorm):
+                shapes |= {f"{layer.name}.{part}": (channels[layer.name],) for part in ("weight", "bias")}
             elif isinstance(layer, L2Norm):
                 shapes[f"{layer.name}.gain"] = (channels[layer.name],)
         return shapes

@@ -8,7 +8,7 @@ import onnx
 from msgspec.structs import replace
 from onnx import helper, numpy_helper
 
-from trtface.networks.layers import IMAGE, Add, AveragePool, Conv, Layer, MaxPool, Upsample, Weights
+from trtface.networks.layers import IMAGE, Add, AveragePool, Conv, GroupNorm, Layer, MaxPool, Upsample, Weights
 
 
 class OnnxLayers:
@@ -25,14 +25,17 @@ class OnnxLayers:
         self.weights: Weights = {}
         self.strides = {IMAGE: 1}
         self._readers = Counter(name for node in graph.node if node.op_type != "Shape" for name in node.input)
+        self.made = {node.output[0]: node for node in graph.node}
         for number, node in enumerate(graph.node):
-            attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+            attributes = _attributes(node)
             if node.op_type == "Constant" and "value" in attributes:
                 self.constants[node.output[0]] = numpy_helper.to_array(attributes["value"])
-            elif node.op_type == "Identity" and node.input[0] in self.constants:
+            elif node.op_type in ("Identity", "Unsqueeze") and node.input[0] in self.constants:
                 self.constants[node.output[0]] = self.constants[node.input[0]]
             elif node.input and node.input[0] in self.names:
                 self._translate(node, f"layer{number}", attributes)
+            elif node.op_type == "Relu":
+                self._group_norm(node, f"layer{number}")
 
     def add(self, layer: Layer, weight: np.ndarray | None = None, bias: np.ndarray | None = None) -> None:
         self.layers.pop(layer.name, None)  # a layer that gains an input moves behind it
@@ -68,6 +71,11 @@ class OnnxLayers:
             case "Relu" if conv := self._open_conv(node.input[0]):
                 self.add(replace(conv, relu=True))
                 name = conv.name
+            case "BatchNormalization" if (conv := self._open_conv(node.input[0])) and not conv.plus:
+                gain, shift, mean, variance = (self.constants[each] for each in node.input[1:])
+                gain = gain / np.sqrt(variance + attributes.get("epsilon", 1e-5))
+                name, weight, bias = conv.name, self.weights[f"{conv.name}.weight"], self.weights[f"{conv.name}.bias"]
+                self.add(conv, weight * gain[:, None, None, None], (bias - mean) * gain + shift)
             case "Add" if node.input[1] in self.names:
                 name = self._sum(name, *node.input)
             case "MaxPool" | "AveragePool" if _halves(attributes):
@@ -80,6 +88,19 @@ class OnnxLayers:
             case _:
                 return
         self.names[node.output[0]] = name
+
+    def _group_norm(self, relu: onnx.NodeProto, name: str) -> None:
+        """PyTorch exports it as a chain of five nodes."""
+        chain = [relu]
+        for kind in ("Add", "Mul", "Reshape", "InstanceNormalization", "Reshape"):
+            chain.append(self.made[chain[-1].input[0]])
+            if chain[-1].op_type != kind:
+                raise ValueError(f"it has a {chain[-1].op_type} node")
+        _, add, multiply, _, norm, reshape = chain
+        groups, epsilon = len(self.constants[norm.input[1]]), _attributes(norm).get("epsilon", 1e-5)
+        gain, shift = (self.constants[each.input[1]].ravel() for each in (multiply, add))
+        self.add(GroupNorm(name, self.names[reshape.input[0]], groups, epsilon), gain, shift)
+        self.names[relu.output[0]] = name
 
     def _sum(self, name: str, first: str, second: str) -> str:
         if self.strides[self.names[first]] != self.strides[self.names[second]]:
@@ -95,6 +116,10 @@ class OnnxLayers:
         """The convolution that makes this tensor, if its one reader can be fused into it."""
         layer = self.layers.get(self.names[tensor])
         return layer if isinstance(layer, Conv) and not layer.relu and self._readers[tensor] == 1 else None
+
+
+def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
 
 
 def _conv(name: str, source: str, shape: tuple[int, ...], attributes: dict[str, Any]) -> Conv:
