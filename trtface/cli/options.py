@@ -13,29 +13,62 @@ COUNT, INDEX = values.number(int, 1), values.number(int, 0)
 SHARE, PIXELS = values.number(float, 0, 1), values.number(float, 0)
 BATCH = values.number(int, 1, constants.LARGEST_BATCH)
 MODEL_HELP = "slim (the default), a checkpoint, an ONNX file or an engine folder"
-PHOTOS_HELP = "photos, folders, videos or lists"
+PHOTOS_HELP = "photos, folders, videos, or text files that list photos"
 
 
 def detector(parser: ArgumentParser, title: str = "detector") -> None:
     group = parser.add_argument_group(title)
     add = group.add_argument
     add("--model", default=BUNDLED_MODEL, help=MODEL_HELP)
-    choice(group, "--backend", BACKENDS, "default: tensorrt where it works, else cpu")
-    choice(group, "--precision", ("auto", *PRECISIONS), "default: the fastest that the model can give")
-    add("--calib", type=Path, metavar="PHOTOS", help="INT8 ranges: a file from `trtface calibrate`, or photos")
-    add("--threshold", type=SHARE, metavar="X", help="the lowest score (default: the model's own; 0.02 in eval)")
-    add("--max-side", type=INDEX, metavar="N", help="one pass with the long side at most N; 0 is native size")
+    choice(group, "--backend", BACKENDS, "where to run (default: tensorrt where it works, or else cpu)")
+    choice(
+        group, "--precision", ("auto", *PRECISIONS), "the number format (default: the fastest that the model supports)"
+    )
+    add(
+        "--calib",
+        type=Path,
+        metavar="PHOTOS",
+        help="for INT8: a file from `trtface calibrate`, or photos to calibrate on",
+    )
+    add(
+        "--threshold",
+        type=SHARE,
+        metavar="X",
+        help="the lowest score of a face (default: the model's own; 0.02 in eval)",
+    )
+    add(
+        "--max-side",
+        type=INDEX,
+        metavar="N",
+        help="shrink the long side to N pixels and run the network once; 0 does not shrink",
+    )
     add("--min-face", type=PIXELS, metavar="PIXELS", help="the smallest face wanted; raising it saves time")
     add("--max-face", type=PIXELS, metavar="PIXELS", help="the largest face wanted")
-    add("--nms-iou", type=SHARE, metavar="X", help="the overlap above which the weaker box goes")
-    add("--max-faces", type=COUNT, default=constants.DEFAULT_MAX_FACES, metavar="N", help="default: %(default)s")
-    add("--multi-scale", action="store_true", help="the paper's slow test: several scales, a mirror, and box voting")
+    add(
+        "--nms-iou",
+        type=SHARE,
+        metavar="X",
+        help="of two boxes that overlap by more than this IoU, the weaker is dropped",
+    )
+    add(
+        "--max-faces",
+        type=COUNT,
+        default=constants.DEFAULT_MAX_FACES,
+        metavar="N",
+        help="keep only the best N faces (default: %(default)s)",
+    )
+    add("--multi-scale", action="store_true", help="also search mirrored, halved and enlarged copies, which is slow")
     add("--threads", type=COUNT, metavar="N", help="CPU threads (default: all)")
-    add("--device", type=INDEX, default=0, metavar="N", help="which GPU")
+    add("--device", type=INDEX, default=0, metavar="N", help="the number of the GPU to use (default: 0)")
     add("--batch", type=BATCH, default=1, metavar="N", help="the most frames that the GPU takes at once")
-    add("--budget-ms", type=values.number(float, 0.01), metavar="MS", help="give the faces found within this time")
-    choice(group, "--oracle", constants.ORACLES, "of the active backend; cascade is the paper's method")
-    add("--search-model", type=Path, metavar="FILE", help="for the cascade oracle: from `trtface fit-search`")
+    add(
+        "--budget-ms",
+        type=values.number(float, 0.01),
+        metavar="MS",
+        help="stop after this time for each frame, with the faces found so far",
+    )
+    choice(group, "--oracle", constants.ORACLES, "what confirms a face in the active search; cascade runs no network")
+    add("--search-model", type=Path, metavar="FILE", help="a file from `trtface fit-search`, for the active search")
 
 
 def calibration(parser: ArgumentParser) -> None:
@@ -45,15 +78,21 @@ def calibration(parser: ArgumentParser) -> None:
         type=values.size,
         default=constants.DEFAULT_SIZE,
         metavar="WxH",
-        help="the engine's input (default: 640x480)",
+        help="the size of the engine's input (default: 640x480)",
     )
-    choice(parser, "--method", RANGE_METHODS, "how ranges are chosen (default: the first that passes)", default=None)
+    choice(
+        parser,
+        "--method",
+        RANGE_METHODS,
+        "how INT8 ranges are chosen (default: the first method that passes the check against FP32)",
+        default=None,
+    )
     add(
         "--max-photos",
         type=COUNT,
         default=constants.DEFAULT_CALIBRATION_PHOTOS,
         metavar="N",
-        help="use this many, evenly spread (default: %(default)s)",
+        help="calibrate on at most N photos or frames, evenly spread (default: %(default)s)",
     )
     add(
         "--max-loss",
