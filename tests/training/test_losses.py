@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from trtface.networks.slim import SLIM
 from trtface.training.batch import Batch, Sample
 from trtface.training.paper_loss import SCALE_COMPENSATION, USUAL_MATCHING, paper_loss
 from trtface.training.predictions import Predictions
-from trtface.training.quality_loss import quality_loss
+from trtface.training.quality_loss import _assign, _nearby_anchors, quality_loss
 
 
 def blank_maps(side=128):
@@ -71,3 +73,31 @@ def test_three_negatives_are_mined_for_each_positive_and_weighted_by_four():
     gradient = predictions.logits.grad
     assert (gradient > 0).sum() == 3 * (gradient < 0).sum() > 0
     assert gradient.abs().sum() == pytest.approx(4 * 0.5)
+
+
+def taught_anchors(predictions, boxes):
+    """The centre and side of each anchor whose score the loss pushes up."""
+    predictions.logits.retain_grad()
+    quality_loss(predictions, batch_of(boxes)).backward()
+    return predictions.anchors[predictions.logits.grad[0] < 0].tolist()
+
+
+def quiet_predictions():
+    predictions = Predictions.from_maps(blank_maps(), SLIM.contract)
+    return replace(predictions, logits=predictions.logits - 6)
+
+
+def test_a_face_goes_to_the_anchor_that_fits_it_best_though_others_are_nearer():
+    predictions, face = quiet_predictions(), torch.tensor([[40.0, 40, 72, 72]])
+    [far] = (predictions.anchors == torch.tensor([68, 44, 32])).all(1).nonzero()
+    assert [68, 44, 32] not in taught_anchors(quiet_predictions(), face.tolist())
+    with torch.no_grad():
+        predictions.offsets[0, far] = predictions.offsets_to(face, far)
+    assert [68, 44, 32] in taught_anchors(predictions, face.tolist())
+
+
+def test_an_anchor_that_two_faces_want_goes_to_the_one_that_it_fits():
+    predictions, batch = quiet_predictions(), batch_of([[36, 36, 68, 68], [39, 39, 71, 71]])
+    faces, anchors, _ = _assign(predictions, batch, _nearby_anchors(batch.boxes, predictions.grids))
+    assert len(set(anchors.tolist())) == len(anchors) > 3
+    assert faces[(predictions.anchors[anchors] == torch.tensor([52, 52, 32])).all(1)].tolist() == [0]
