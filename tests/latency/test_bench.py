@@ -132,6 +132,19 @@ def test_a_jetsons_sensors_and_the_gpus_stages(jetson, model, tmp_path):
     assert "Orin" in found.device.gpu
 
 
+def test_a_pass_shows_its_numbers_in_the_summary_and_in_junit(pytester, machine):
+    pytester.makepyfile("def test_faces(latency):\n    latency(max_p99=50, threads=1, seconds=0.1)")
+    result = pytester.runpytest_inprocess("--junitxml", "report.xml")
+    result.stdout.fnmatch_lines(["*trtface latency*", "*test_faces: p50 11.000 ms*passed: p99 is 11.000 ms, within 50"])
+    assert '<property name="latency_p99_ms" value="11.0"' in (pytester.path / "report.xml").read_text()
+
+
+def test_the_documented_example_skips_with_no_gpu(pytester):
+    pytester.makepyfile("def test_faces(latency):\n    latency('{device}.json', backend='tensorrt', max_p99=5)")
+    pytester.runpytest_inprocess("-rs").stdout.fnmatch_lines(["SKIPPED*tensorrt backend cannot run here*"])
+    pytester.runpytest_inprocess("--strict-latency").assert_outcomes(failed=1)
+
+
 def test_the_pytest_plugin(pytester, machine):
     pytester.makepyfile("def test_faces(latency):\n    latency('{device}.json', threads=1, seconds=0.1)")
 
