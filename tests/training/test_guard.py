@@ -1,3 +1,4 @@
+import itertools
 import json
 import re
 import shutil
@@ -53,7 +54,14 @@ def test_weights_that_do_better_are_kept_but_only_part_of_the_way(bundled):
     chosen = guard(replace(bundled, weights=weights))
     assert guard.before < 0.5 < guard.after
     moved = chosen.weights["stride32.bias"][2] - bundled.weights["stride32.bias"][2]
-    assert 1 < moved < 2.6
+    assert moved == pytest.approx(2.5)
+
+
+def test_however_far_training_goes_the_output_stays_near_the_start(bundled, monkeypatch):
+    scores = itertools.count()
+    monkeypatch.setattr(Guard, "_average_precision", lambda *_: next(scores))
+    chosen = Guard(bundled, [], 1)(replace(bundled, weights={name: 3 * each for name, each in bundled.weights.items()}))
+    np.testing.assert_allclose(chosen.weights["body8.weight"], 1.012 * bundled.weights["body8.weight"], rtol=1e-4)
 
 
 def test_a_run_on_wrong_labels_says_so_and_leaves_a_model_that_works(cli, tmp_path):

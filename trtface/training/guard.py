@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.linalg import norm
 
 from trtface.constants import EVALUATION_THRESHOLD
 from trtface.detector import Detector
@@ -22,7 +23,10 @@ from trtface.training.window import PhotoSet
 
 _KEEP_BACK_EVERY, _MOST_KEPT_BACK = 5, 150
 _BLOCKS = 20
-_SHARES = (0.25, 0.5)  # of the way from the starting weights to the trained ones
+# How far the convolutions may move, over their own size. The harm to other scenes grows faster than the distance,
+# and a longer run goes further, so a fixed share of the way would not bound it.
+_DISTANCES = (0.006, 0.012)
+_MOST_SHARE = 0.5  # of the way from the starting weights to the trained ones
 _LEAST_GAIN = 0.002  # of AP, for which the weights may move again or further
 
 
@@ -55,7 +59,9 @@ class Guard:
 
     def __call__(self, trained: Checkpoint) -> Checkpoint:
         origin = self._origin.weights
-        for share in _SHARES:
+        kernels = [name for name, value in origin.items() if value.ndim == 4]
+        moved = np.mean([norm(trained.weights[name] - origin[name]) / norm(origin[name]) for name in kernels])
+        for share in sorted({min(distance / max(float(moved), 1e-9), _MOST_SHARE) for distance in _DISTANCES}):
             blend = {name: origin[name] + share * (value - origin[name]) for name, value in trained.weights.items()}
             self._consider(replace(trained, weights=blend))
         return replace(trained, weights=self._best)
