@@ -15,7 +15,7 @@ from trtface.graph import qdq_styles, runtimes
 from trtface.graph.calibration import Calibration
 from trtface.graph.emulation import with_fp16_rounding
 from trtface.graph.model import Model
-from trtface.graph.precision import convolutions
+from trtface.graph.precision import convolutions, to_int8
 from trtface.graph.ranges import Activations
 from trtface.graph.writer import constants_of
 from trtface.networks.checkpoint import Checkpoint
@@ -75,7 +75,9 @@ def test_onnx_runtime_fuses_to_integer_convolutions(model, tmp_path):
     options = library.SessionOptions()
     options.graph_optimization_level = library.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(tmp_path / "fused.onnx")
-    library.InferenceSession(model.reduced("int8", qdq_styles.ONNX_RUNTIME).graph.SerializeToString(), options)
+    graph = model.reduced("int8", qdq_styles.ONNX_RUNTIME).graph.SerializeToString()
+    # The release that JetPack 6 gets cannot quantise a bias itself.
+    library.InferenceSession(graph, options, disabled_optimizers=["WeightBiasQuantization"])
     kinds = Counter(node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node)
     assert kinds["QLinearConv"] == len(convolutions(model.graph)) - len(model.spec.levels)
 
@@ -84,6 +86,14 @@ def test_the_arm_runtime_finds_the_faces(model, monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
     assert runtimes.native_runtime() is runtimes.OnnxRuntime
     assert len(Detector(model, backend="cpu", precision="int8")(GROUP)) == GROUP_FACES
+
+
+def test_a_channel_with_no_weights_keeps_its_bias_on_arm(model):
+    checkpoint = Checkpoint.load(BUNDLED_WEIGHTS)
+    checkpoint.weights["stride32.weight"][0], checkpoint.weights["stride32.bias"][0] = 0, 50
+    graph = to_int8(Model.from_checkpoint(checkpoint).graph, model.calibration, qdq_styles.ONNX_RUNTIME)
+    (output,) = runtimes.OnnxRuntime(graph, ["stride32"], 1)(np.zeros((1, 64, 64, 3), np.uint8))
+    np.testing.assert_allclose(output[0, 0], 50, atol=0.01)
 
 
 def test_fp16_emulation_overflows_as_fp16_does():

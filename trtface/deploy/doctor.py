@@ -101,6 +101,7 @@ def _opencv(board: Board) -> Iterator[Finding]:
 def _onnx_runtime(board: Board) -> Iterator[Finding]:
     from trtface.graph.onnxruntime_import import import_onnxruntime
 
+    importlib.import_module("onnx")  # first, as in use: the two must load side by side
     try:
         yield Finding("ONNX Runtime", import_onnxruntime().__version__)
     except TrtfaceError as error:

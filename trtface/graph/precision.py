@@ -13,6 +13,7 @@ from trtface.graph.writer import HALF_SCALES_OPSET, OPSET, GraphWriter, attribut
 from trtface.networks.layers import IMAGE
 
 _KEEP_THEIR_RANGE = ("MaxPool", "AveragePool", "Resize")
+_LEAST_SCALE = 1e-7
 _PIXEL_RANGE = 255.1  # at a scale of exactly 1, OpenVINO drops the pair and runs the first layer in float
 
 
@@ -84,7 +85,7 @@ class _Rewrite:
     def _inputs(self, node: onnx.NodeProto) -> list[str]:
         first = node.input[0]
         if self._is_int8(node):
-            return [self._pair(first), self._weight(node.input[1]), self._plain(node.input[2])]
+            return [self._pair(first), *self._parameters(*node.input)]
         # A pair between a convolution and its Add or ReLU would stop TensorRT and OpenVINO fusing them.
         if node.op_type == "Add" and self._is_int8(self.made[first]):
             return [self._pair(first) if self.qdq_style.every_output else first, self._pair(node.input[1])]
@@ -117,23 +118,42 @@ class _Rewrite:
     def _pair(self, name: str) -> str:
         """The tensor after Q and DQ. All of its readers share one pair."""
         if name not in self.quantised:
-            assert self.calibration
-            origin = _range_owner(name, self.made)
-            limit = _PIXEL_RANGE if origin.output[0] == IMAGE else self.calibration.range_of(origin.output[0])
-            if not self.qdq_style.unsigned:
-                scale, zero = limit / 127, np.array(0, np.int8)
-            elif origin.op_type in ("Conv", "Sub", "Add"):
-                scale, zero = limit / 127, np.array(128, np.uint8)
-            else:
-                scale, zero = limit / 255, np.array(0, np.uint8)
-            steps = self._steps(name, np.array(scale), zero)
+            steps = self._steps(name, *self._scale_and_zero(name))
             integers = self.writer.node("QuantizeLinear", [name, *steps], f"{name}/q")
             self.quantised[name] = self.writer.node("DequantizeLinear", [integers, *steps], f"{name}/dq")
         return self.quantised[name]
 
-    def _weight(self, name: str) -> str:
+    def _scale_and_zero(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        assert self.calibration
+        origin = _range_owner(name, self.made)
+        limit = _PIXEL_RANGE if origin.output[0] == IMAGE else self.calibration.range_of(origin.output[0])
+        if not self.qdq_style.unsigned:
+            return np.array(limit / 127), np.array(0, np.int8)
+        if origin.op_type in ("Conv", "Sub", "Add"):
+            return np.array(limit / 127), np.array(128, np.uint8)
+        return np.array(limit / 255), np.array(0, np.uint8)
+
+    def _parameters(self, source: str, weight: str, bias: str) -> list[str]:
+        """Of an INT8 convolution."""
+        scale = np.maximum(abs(self.constants[weight]).max(axis=(1, 2, 3)) / self.qdq_style.weight_limit, _LEAST_SCALE)
+        if not self.qdq_style.integer_bias:
+            return [self._weight(weight, scale.astype(self.real)), self._plain(bias)]
+        values, source_scale = (
+            self.constants[bias],
+            np.float32(np.maximum(self._scale_and_zero(source)[0], _LEAST_SCALE)),
+        )
+        # A channel with hardly any weights may still have a bias, which must fit into int32.
+        scale = np.maximum(scale, abs(values) / source_scale / 2**30).astype(np.float32)
+        inputs = {
+            bias: np.rint(values / (source_scale * scale)).astype(np.int32),
+            f"{bias}.scale": source_scale * scale,
+            f"{bias}.zero": np.zeros(len(scale), np.int32),
+        }
+        names = [self.writer.constant(name, value) for name, value in inputs.items()]
+        return [self._weight(weight, scale), self.writer.node("DequantizeLinear", names, f"{bias}/dq", axis=0)]
+
+    def _weight(self, name: str, scale: np.ndarray) -> str:
         weight = self.constants[name]
-        scale = np.maximum(abs(weight).max(axis=(1, 2, 3)) / self.qdq_style.weight_limit, 1e-7).astype(self.real)
         step = scale.astype(np.float32)[:, None, None, None]
         rounded = _round_keeping_sums(weight / step).clip(-self.qdq_style.weight_limit, self.qdq_style.weight_limit)
         steps = self._steps(name, scale, np.zeros(len(scale), np.int8))
@@ -145,7 +165,7 @@ class _Rewrite:
         return self.writer.node("DequantizeLinear", [integers, *steps], f"{name}/dq", axis=0)
 
     def _steps(self, name: str, scale: np.ndarray, zero: np.ndarray) -> list[str]:
-        positive = np.asarray(np.maximum(scale, 1e-7), self.real)
+        positive = np.asarray(np.maximum(scale, _LEAST_SCALE), self.real)
         return [self.writer.constant(f"{name}.scale", positive), self.writer.constant(f"{name}.zero", zero)]
 
 
