@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstring>
+#include <type_traits>
 
 #include "postprocess.cu"
 
@@ -93,6 +94,14 @@ size_t workspace_bytes(const Settings& settings, int inputs, ShapeOf shape_of) {
   return shape_of(0).d[0] * (anchors * sizeof(Key) + sizeof(int));
 }
 
+// Unlike <<<>>>, this returns its own error and not an earlier one, and it is plain C++, so tests can run it on a CPU.
+template <typename... Parameters>
+bool launch(void (*kernel)(Parameters...), dim3 grid, unsigned threads, cudaStream_t stream,
+            std::decay_t<Parameters>... arguments) {
+  void* addresses[] = {&arguments...};
+  return cudaLaunchKernel(kernel, grid, dim3(threads), addresses, 0, stream) == cudaSuccess;
+}
+
 inline int32_t enqueue(const Settings& settings, const PluginTensorDesc* shapes, const void* const* maps,
                        void* const* outputs, void* workspace, cudaStream_t stream) {
   Levels levels{};
@@ -107,12 +116,11 @@ inline int32_t enqueue(const Settings& settings, const PluginTensorDesc* shapes,
   // Other layers use the workspace between two calls.
   if (cudaMemsetAsync(key_counts, 0, batch * sizeof(int), stream) != cudaSuccess) return 1;
   const dim3 grid((levels.anchors + kCollectThreads - 1) / kCollectThreads, batch);
-  collect_candidates<<<grid, kCollectThreads, 0, stream>>>(levels, settings.min_logit, keys, key_counts);
-  select_faces<<<batch, kSelectThreads, 0, stream>>>(
-      levels, keys, key_counts, settings.iou, settings.margin, settings.max_candidates, settings.max_faces,
-      static_cast<float4*>(outputs[kBoxes]), static_cast<float*>(outputs[kScores]), static_cast<int*>(outputs[kCounts]),
-      settings.decoding & kHasLandmarks ? static_cast<float*>(outputs[kPoints]) : nullptr);
-  return cudaGetLastError() != cudaSuccess;
+  if (!launch(collect_candidates, grid, kCollectThreads, stream, levels, settings.min_logit, keys, key_counts)) return 1;
+  return !launch(select_faces, dim3(batch), kSelectThreads, stream, levels, keys, key_counts, settings.iou,
+                 settings.margin, settings.max_candidates, settings.max_faces, static_cast<float4*>(outputs[kBoxes]),
+                 static_cast<float*>(outputs[kScores]), static_cast<int*>(outputs[kCounts]),
+                 settings.decoding & kHasLandmarks ? static_cast<float*>(outputs[kPoints]) : nullptr);
 }
 
 }  // namespace trtface

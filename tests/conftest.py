@@ -1,8 +1,6 @@
 import importlib.util
 import logging
 import os
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,8 +11,9 @@ import pytest
 
 from tests.media.clips import walking, write_clip
 from tests.stand_ins.driver import Driver
+from tests.stand_ins.host import compile_for_host
 from tests.stand_ins.libcuda import Libcuda
-from tests.stand_ins.tensorrt import make_tensorrt
+from tests.stand_ins.tensorrt import RTX_VERSION, make_tensorrt
 from tests.support import GROUP, PORTRAIT, ROOT, lacking
 from trtface import Detector, TrtfaceError
 from trtface.backends import choice
@@ -101,12 +100,7 @@ def rtx(nvcc):
 
 @pytest.fixture(scope="session")
 def host_kernels(tmp_path_factory):
-    if shutil.which("g++") is None:
-        lacking("g++")
-    library = tmp_path_factory.mktemp("kernels") / "kernels.so"
-    source = ROOT / "cpp_plugins/host_emulation.cpp"
-    subprocess.run(["g++", "-std=c++17", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
-    return library
+    return compile_for_host(ROOT / "cpp_plugins/host/kernels.cpp", tmp_path_factory.mktemp("kernels"), "-O2")
 
 
 @pytest.fixture
@@ -127,7 +121,10 @@ def jetson(driver, nvcc, monkeypatch):
 
     def install(version="10.3.0"):
         api = make_tensorrt(driver, version)
-        monkeypatch.setitem(sys.modules, "tensorrt", api)
+        monkeypatch.setitem(sys.modules, "tensorrt", None)
+        monkeypatch.setitem(sys.modules, "tensorrt_rtx" if version == RTX_VERSION else "tensorrt", api)
+        if version == RTX_VERSION:
+            driver.gpu.name, driver.gpu.capability = "RTX 4090", (8, 9)
         monkeypatch.setattr(tensorrt, "_loggers", {})
         monkeypatch.setattr(tensorrt, "_with_plugin", set())
         monkeypatch.setattr(builder, "compile_kernels", lambda capability: b"the stand-in runs the source itself")

@@ -1,10 +1,15 @@
 """cpp_plugins/kernels.cu, run on the host through the real launchers."""
 
+import importlib.metadata
+import re
+import subprocess
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.support import lacking
 from tools.gpu_check.cases import CASES, scattered
 from tools.gpu_check.frames import LAYOUTS, PASSES, check_letterbox
 from trtface.engine.gpu import Gpu
@@ -43,13 +48,34 @@ def test_the_best_candidates_survive_wherever_they_are(driver):
     assert (faces.boxes[:, 2:] > (600, 440)).all()
 
 
-@pytest.mark.parametrize("compute_capability", ["8.7", "9.0"])
-def test_nvcc_compiles_the_kernels(nvcc, compute_capability):
-    image = compile_kernels(compute_capability)
-    assert image[:4] == (0xBA55ED50).to_bytes(4, "little")  # a fatbin
-    assert b"collect_candidates" in image
-    assert b"select_faces" in image
-    assert b"letterbox" in image
+def cuda_tool(name):
+    try:
+        return next(each.locate() for each in importlib.metadata.files(f"nvidia-cuda-{name}") if each.name == name)
+    except importlib.metadata.PackageNotFoundError:
+        lacking(name)
+
+
+@pytest.mark.parametrize("compute_capability", ["8.7", "11.0"], ids=["Orin", "Thor"])
+def test_the_machine_code_has_wide_loads_and_spills_nothing(nvcc, tmp_path, compute_capability):
+    supported = subprocess.run([nvcc, "--list-gpu-code"], capture_output=True, text=True, check=True).stdout
+    if f"sm_{compute_capability.replace('.', '')}" not in supported.split():
+        pytest.skip("this nvcc is older than that GPU")
+    (tmp_path / "kernels.fatbin").write_bytes(compile_kernels(compute_capability))
+
+    def dump(option):
+        command, path = [cuda_tool("cuobjdump"), option, "kernels.fatbin"], {"PATH": cuda_tool("nvdisasm").parent}
+        text = subprocess.run(command, cwd=tmp_path, env=path, capture_output=True, text=True, check=True).stdout
+        _, *parts = re.split(r"Function (?:: )?(\w+)", text)
+        return dict(zip(parts[::2], parts[1::2], strict=True))
+
+    resources, code = dump("--dump-resource-usage"), dump("--dump-sass")
+    # select_faces' 1,024 threads fit a multiprocessor at 64. At 40, the others fill all of Orin's 1,536 threads.
+    for name, most in {"fetch": 40, "letterbox": 40, "collect_candidates": 40, "select_faces": 64}.items():
+        used = {key: int(value) for key, value in re.findall(r"(REG|STACK|LOCAL):(\d+)", resources[name])}
+        assert (used["REG"] <= most, used["STACK"], used["LOCAL"]) == (True, 0, 0), (name, used)
+    assert re.findall(r"\b(?:LD|ST)G?\.E\S*", code["fetch"]) == ["LDG.E.128", "STG.E.128"]
+    assert {"LDG.E.CONSTANT", "LDG.E.U8.CONSTANT"} <= set(re.findall(r"LDG\S*", code["letterbox"]))  # through L1
+    assert not re.search(r"\bLD\.E", code["letterbox"])
 
 
 @pytest.mark.parametrize("integrated", [0, 1])
@@ -62,11 +88,12 @@ def test_letterbox_equals_the_cpus(driver, layout, integrated):
 
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    st.lists(st.tuples(*[st.integers(1, 300)] * 2, *[st.integers(1, 80)] * 2, st.booleans()), min_size=1, max_size=3)
+    st.lists(st.tuples(*[st.integers(1, 300)] * 2, *[st.integers(1, 80)] * 2, st.booleans()), min_size=1, max_size=3),
+    st.sampled_from([(64, 48), (61, 47)]),
 )
-def test_letterbox_equals_the_cpus_at_any_size(driver, rows):
+def test_letterbox_equals_the_cpus_at_any_size(driver, rows, canvas):
     cases = [
-        ((width, height), Pass((across, down), (64, 48), mirrored=flip)) for width, height, across, down, flip in rows
+        ((width, height), Pass((across, down), canvas, mirrored=flip)) for width, height, across, down, flip in rows
     ]
     with (gpu := Gpu()).current():
         check_letterbox(gpu, b"host", "BGR", cases)

@@ -15,6 +15,7 @@ import pytest
 from tests.support import GROUP, GROUP_FACES, PORTRAIT, PORTRAIT_FACE, ROOT, assert_finds, python
 from tools.gpu_check.frames import LAYOUTS, OnDevice, to_nv12
 from trtface import NV12, Detector, TrtfaceError
+from trtface.backends.fp32_check import FEWEST_FACES
 from trtface.engine import builder
 from trtface.engine.gpu import Gpu
 
@@ -34,7 +35,7 @@ def test_same_faces_as_the_cpu_and_only_boxes_come_back(jetson, driver, model):
         assert gpu.backend == "tensorrt"
         before = driver.bytes_downloaded
         first = gpu(GROUP)
-        assert driver.bytes_downloaded - before < 41_000
+        assert driver.bytes_downloaded - before < 2000 * 61  # at most a box, a score and five points a face
         assert_finds(gpu(PORTRAIT), PORTRAIT_FACE)
         assert len(first) == GROUP_FACES
         np.testing.assert_allclose(first.boxes, cpu(GROUP).boxes, atol=0.01)
@@ -73,7 +74,8 @@ def test_a_forgotten_detector_frees_its_memory_in_its_context(engine, driver):
 def test_a_failed_run_is_an_error_and_not_the_last_frames_faces(engine):
     api, folder = engine
     with Detector(folder) as detector:
-        for _ in range(2):  # the second time, during a capture
+        for start in (detector.stopwatch.stop, detector.stopwatch.start):  # during a capture, then in plain launches
+            start()
             api.fail_to_run = True
             with pytest.raises(TrtfaceError, match="could not run the engine"):
                 detector(PORTRAIT)
@@ -113,9 +115,13 @@ def test_each_version_builds_and_the_plan_is_checked(jetson, cli, tmp_path, vers
     assert result.status == 0, result.err
     assert {flag.name for flag in api.builds[0].flags} == flags
     assert list(api.builds[0].pools.values()) == [64 << 20]
-    check = json.loads((tmp_path / "e/manifest.json").read_text())["checks"][-1]
+    manifest = json.loads((tmp_path / "e/manifest.json").read_text())
+    assert manifest["int8_form"] == {("8.6.2", "int8"): "fp32-scales", ("11.4.0", "int8"): "fp16-scales"}.get(
+        (version, precision)
+    )
+    check = manifest["checks"][-1]
     assert (check["ran"], check["made"]) == ("plan", "build")
-    assert check["comparison"]["faces"] >= 25
+    assert check["comparison"]["faces"] >= FEWEST_FACES
 
 
 def test_a_plan_that_loses_faces_is_not_written(jetson, cli, tmp_path):
@@ -147,7 +153,7 @@ def test_a_frame_is_one_graph_launch_and_allocates_nothing(engine, driver, portr
         driver.bytes_uploaded = 0
         assert_finds(detector(portrait[:, ::-1]), [[242, 60, 332, 175]])
         assert (driver.calls_queued - 1, driver.libcuda.launches - 1, driver.heap.made) == before
-        assert driver.bytes_uploaded == (0 if integrated else 2048 + portrait.size)
+        assert driver.bytes_uploaded == 256 + portrait.size  # the table of jobs, and each pixel once
 
 
 def test_every_layout_finds_the_face_on_either_backend(engine, portrait):
@@ -165,7 +171,7 @@ def test_a_frame_on_the_gpu_is_read_in_place_after_its_stream(engine, driver, po
         driver.bytes_uploaded = 0
         for frame in (late, whole, whole, NV12(OnDevice(gpu, to_nv12(portrait).data))):
             assert_finds(detector(frame), PORTRAIT_FACE)
-        assert driver.bytes_uploaded == 4 * 2048  # the table of jobs alone
+        assert driver.bytes_uploaded == 4 * 256  # the table of jobs alone
         with pytest.raises(TrtfaceError, match="on a GPU, and the backend is not"):
             Detector(engine[1], backend="cpu")(whole)
         for change, reason in (
@@ -194,7 +200,7 @@ def test_a_large_photo_goes_up_once_for_all_its_passes(jetson, driver, model, de
     with Detector(model, precision="fp32") as gpu:
         driver.bytes_uploaded = 0
         assert_finds(gpu(photo), detector(photo).boxes, 0.9)
-        assert photo.size + 2 * 2048 <= driver.bytes_uploaded < 1.01 * photo.size
+        assert photo.size < driver.bytes_uploaded < 1.01 * photo.size
 
 
 def test_a_stream_overlaps_two_lanes_and_keeps_its_order(engine, driver, clip):

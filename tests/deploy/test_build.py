@@ -12,6 +12,7 @@ import pytest
 
 from tests.support import GROUP, GROUP_FACES, ROOT, python
 from trtface import TrtfaceError
+from trtface.backends.fp32_check import FEWEST_FACES
 from trtface.cli.parser import parse
 from trtface.constants import BUNDLED_WEIGHTS
 from trtface.engine.folder import Engine
@@ -35,7 +36,7 @@ def test_int8_from_photos_then_detect_with_it(cli, photos, tmp_path):
     assert [cli(*arguments).status for _ in range(2)] == [0, 0]
     manifest = Engine.load(tmp_path / "e").manifest
     (check,) = manifest.checks
-    assert (manifest.calibration.photos, check.made, check.comparison.photos) == (6, "build", 2)
+    assert (manifest.calibration.photos, check.made, check.comparison.faces >= FEWEST_FACES) == (6, "build", True)
     assert len(json.loads(cli("detect", GROUP, "--model", tmp_path / "e", "--json").out)["faces"]) == GROUP_FACES
 
     (tmp_path / "e/model.plan").write_bytes(b"cut")

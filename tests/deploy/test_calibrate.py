@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import GROUP, GROUP_FACES, NO_FACE, PORTRAIT
 from trtface import Detector, TrtfaceError
+from trtface.backends.fp32_check import FEWEST_FACES
 from trtface.constants import BUNDLED_WEIGHTS
 from trtface.deploy.calibrate import Settings, _keep_back, calibrate
 from trtface.graph.calibration import Calibration
@@ -17,8 +18,8 @@ SMALL = Settings(size=(480, 320))
 def test_a_calibration_file_makes_any_checkpoint_int8(cli, photos, tmp_path):
     assert cli("calibrate", photos, "--model", BUNDLED_WEIGHTS, "-o", tmp_path / "ranges").status == 0
     calibration = Calibration.load(tmp_path / "ranges")
-    assert (calibration.photos, calibration.comparisons["int8"].photos) == (6, 2)
-    assert calibration.comparisons["fp16"].faces > 0
+    assert calibration.photos == 6
+    assert min(calibration.comparisons[each].faces for each in ("int8", "fp16")) >= FEWEST_FACES
     with Detector(BUNDLED_WEIGHTS, backend="cpu", calib=tmp_path / "ranges") as detector:
         assert (detector.precision, len(detector(GROUP))) == ("int8", GROUP_FACES)
 
@@ -49,7 +50,7 @@ def test_a_sensitive_layer_is_kept_in_fp16(photos):
 
 
 def test_what_cannot_be_repaired_fails(model, photos, monkeypatch):
-    monkeypatch.setattr("trtface.deploy.fp32_check._MOST_SCORE_DRIFT", 0)
+    monkeypatch.setattr("trtface.backends.fp32_check._MOST_SCORE_DRIFT", 0)
     with pytest.raises(TrtfaceError, match="even after repair"):
         calibrate(model, sample([photos], SMALL.size, 4), SMALL)
 
@@ -59,5 +60,5 @@ def test_the_only_photo_with_a_face_is_kept_back(model, tmp_path):
     for index, image in enumerate((portrait, coffee, portrait[190:], group[260:])):
         cv2.imwrite(str(tmp_path / f"{index}.png"), image)
     rest, reference = _keep_back(model, sample([tmp_path], SMALL.size, 9), SMALL.size)
-    assert reference.has_faces
+    assert reference.own_faces == 1
     assert [picture.name[-5:] for picture in rest] == ["1.png", "2.png", "3.png"]

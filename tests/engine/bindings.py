@@ -32,7 +32,10 @@ def describe(folder):
             subprocess.run(command, input=source.encode(), check=True)
             ctypes.CDLL(path)
     sys.path.insert(0, folder)
-    module = importlib.import_module("tensorrt_bindings")
+    return describe_module(importlib.import_module("tensorrt_bindings"))
+
+
+def describe_module(module):
     owners = {"module": module} | {name: each for name, each in vars(module).items() if isinstance(each, type)}
     owners["Severity"] = module.ILogger.Severity
     return {name: {each: _member(owner, each) for each in dir(owner)} for name, owner in owners.items()}

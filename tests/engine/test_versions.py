@@ -1,6 +1,7 @@
 """What we use of TensorRT and CUDA, against their real bindings and headers."""
 
 import ctypes
+import importlib
 import json
 import os
 import re
@@ -10,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.bindings import Checked
+from tests.engine.bindings import Checked, describe_module
+from tests.stand_ins.tensorrt import RTX_VERSION
 from tests.support import PORTRAIT, ROOT, lacking, python
 from trtface import Detector
 from trtface.backends.gpu import libcuda
@@ -29,7 +31,7 @@ def test_every_name_and_call_fits_the_real_bindings(jetson, cli, tmp_path, monke
     assert result.returncode == 0, result.stderr
     real, used = json.loads(result.stdout), set()
     monkeypatch.setitem(sys.modules, "tensorrt", Checked(jetson(version), "module", real, used))
-    monkeypatch.setattr("importlib.import_module", _from_loaded_modules(__import__("importlib").import_module))
+    monkeypatch.setattr("importlib.import_module", _from_loaded_modules(importlib.import_module))
     monkeypatch.setattr(builder, "compile_plugin", lambda *_: b"library")
 
     for options in (["int8", "--batch", 2], ["fp32", "--plugin"]):
@@ -47,9 +49,20 @@ def test_every_name_and_call_fits_the_real_bindings(jetson, cli, tmp_path, monke
         assert {"phase_start", "step_complete", "phase_finish"} <= real["IProgressMonitor"].keys()
 
 
+def test_every_name_and_call_fits_tensorrt_for_rtx(rtx, jetson, monkeypatch):
+    real, used = describe_module(importlib.import_module("tensorrt_rtx")), set()
+    monkeypatch.setitem(sys.modules, "tensorrt_rtx", Checked(jetson(RTX_VERSION), "module", real, used))
+    monkeypatch.setattr("importlib.import_module", _from_loaded_modules(importlib.import_module))
+    with Detector(backend="tensorrt", precision="fp32") as detector:
+        assert len(detector(PORTRAIT)) == 1
+    assert {"BuilderFlag.REQUIRE_USER_ALLOCATION", "IExecutionContext.is_stream_capturable"} <= used
+
+
 def _from_loaded_modules(import_module):
     """The import system would ask the checked module for its own attributes."""
-    return lambda name, *rest: sys.modules[name] if name == "tensorrt" else import_module(name, *rest)
+    return lambda name, *rest: (
+        sys.modules[name] if name.startswith("tensorrt") and sys.modules.get(name) else import_module(name, *rest)
+    )
 
 
 def test_driver_calls_fit_cuda_h(nvcc, tmp_path):

@@ -32,7 +32,7 @@ class Driver:
         self.streams = weakref.WeakValueDictionary()
         self.streams[LEGACY_STREAM] = self.legacy_stream = Stream(self, 0)
         self.process = None
-        self.freed_outside_context = self.bytes_uploaded = self.bytes_downloaded = self.calls_queued = 0
+        self.freed_outside_context = self.bytes_uploaded = self.bytes_downloaded = self.calls_queued = self.waits = 0
 
         class Context:
             def push(self):
@@ -163,6 +163,7 @@ class Stream:
         self.driver.require_context()
         if self.captured is not None:
             self.invalidate()
+        self.driver.waits += 1
         while self.work:
             self.work.pop(0)()
         self.driver.heap.check_guards()
@@ -198,17 +199,27 @@ class Function:
                     self.driver.heap.require(pointer)
             if self.name == "letterbox":
                 self._require_jobs(pointers[0], grid[1])
+            if self.name == "fetch":
+                self._require_fetch(*arguments, grid[0] * block[0])
             with _one_kernel_at_a_time:
                 if not self.launch(packed, ctypes.c_size_t(len(packed)), shape):
                     raise DriverError("wrong parameter size, or threads that disagree on a barrier")
 
         stream.queue(run)
 
+    def _require_fetch(self, source, target, count, threads):
+        assert source % 16 == target % 16 == 0 < count <= threads
+        self.driver.heap.require(source, 16 * count, ["mapped"])
+        self.driver.heap.require(target, 16 * count, ["device"])
+        self.driver.bytes_uploaded += 16 * count
+
     def _require_jobs(self, address, count):
+        """Mapped memory would work on a Jetson, but uncached, so the letterbox may not read it."""
+        self.driver.heap.require(address, 64 * count, ["device"])
         for source, target, pitch, layout, width, height, *rest in struct.iter_unpack(
             "QQ11i4x", ctypes.string_at(address, 64 * count)
         ):
             if written := 3 * rest[2] * rest[3]:
                 rows = height * 3 // 2 if layout == 3 else height
-                self.driver.heap.require(source, pitch * (rows - 1) + width * (3, 4, 1, 1)[layout])
+                self.driver.heap.require(source, pitch * (rows - 1) + width * (3, 4, 1, 1)[layout], ["device"])
                 self.driver.heap.require(target, written)

@@ -12,6 +12,7 @@ _NAME = ctypes.create_string_buffer(b"CUDA_ERROR_STAND_IN")
 class Libcuda:
     def __init__(self, driver):
         self.driver, self.objects, self.handles, self.launches = driver, {}, itertools.count(100), 0
+        self.captures = 0
         for name, method, types in (
             ("cuStreamBeginCapture_v2", self._begin, (c_void_p, c_uint)),
             ("cuStreamEndCapture", self._end, (c_void_p, POINTER(c_void_p))),
@@ -59,6 +60,7 @@ class Libcuda:
         self._keep(graph, jobs)
 
     def _instantiate(self, executable, graph, flags):
+        self.captures += 1
         self._keep(executable, list(self.objects[graph]))
 
     def _launch(self, executable, handle):

@@ -37,7 +37,7 @@ class Heap:
         block = Block(size, kind)
         with self.lock:
             self.live[block.address] = block
-            self.made += 1
+            self.made = block.serial = self.made + 1
         return block
 
     def free(self, block):
@@ -49,7 +49,7 @@ class Heap:
     def require(self, address, size=1, kinds=("device", "mapped")):
         for block in list(self.live.values()):
             if block.address <= address and address + size <= block.address + block.size and block.kind in kinds:
-                return
+                return block
         raise DriverError(f"an illegal memory access: {size} bytes at {address:#x} are not {' or '.join(kinds)}")
 
     def check_guards(self):

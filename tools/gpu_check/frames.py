@@ -28,6 +28,8 @@ LAYOUTS: dict[str, Callable[[np.ndarray], Any]] = {
 PASSES: dict[str, tuple[Size, Pass]] = {
     "as it is": ((96, 64), Pass((96, 64), (96, 64))),
     "padded": ((70, 50), Pass((70, 50), (96, 64))),
+    "an unscaled tile": ((200, 90), Pass((200, 90), (96, 64), origin=(108, 40))),
+    "an unscaled tile at an odd place": ((200, 90), Pass((200, 90), (96, 64), origin=(107, 3))),
     "shrunk": ((150, 90), Pass((96, 58), (96, 64))),
     "halved three times": ((1002, 614), Pass((96, 59), (96, 64))),
     "enlarged and mirrored": ((40, 30), Pass((85, 64), (96, 64), mirrored=True)),
@@ -63,9 +65,9 @@ def check_letterbox(gpu: Gpu, kernels: bytes, layout: str, cases: list[tuple[Siz
         views.append(FramePass(Pixels.of(frame), plan))
     found, module, stream = np.empty_like(expected), gpu.driver.module_from_buffer(kernels), gpu.driver.Stream()
     target, letterbox = gpu.driver.mem_alloc(found.nbytes), GpuLetterbox(gpu, module, len(views))
-    work = letterbox.stage(views, int(target))
+    work = letterbox.stage([views], int(target))
     letterbox.upload(work, stream)
-    letterbox.launch(work, stream)
+    letterbox.launch(work.batches[0], stream)
     stream.synchronize()
     gpu.driver.memcpy_dtoh(found, target)
     np.testing.assert_allclose(found.astype(int), expected, atol=2)

@@ -13,6 +13,12 @@ class ReplayedNetwork:
     def __init__(self, maps: list[np.ndarray], driver: Any) -> None:
         self._maps, self._driver = maps, driver
 
+    def sibling(self) -> "ReplayedNetwork":
+        return self
+
+    def capturable(self, stream: Any) -> bool:
+        return True
+
     def resize(self, images: int, size: tuple[int, int]) -> list[tuple[int, ...]]:
         return [each.shape for each in self._maps]
 

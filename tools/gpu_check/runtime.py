@@ -16,11 +16,11 @@ from tools.gpu_check.log import CheckLog
 from tools.gpu_check.replayed_network import ReplayedNetwork
 from trtface import TrtfaceError, images
 from trtface.backends.cpu import CpuBackend
+from trtface.backends.fp32_check import acceptable
 from trtface.backends.gpu.backend import GpuBackend
 from trtface.backends.gpu.lane import Program
 from trtface.backends.gpu.tensorrt import program_of
 from trtface.constants import BUNDLED_MODEL, BUNDLED_PHOTO, BUNDLED_WEIGHTS, DEFAULT_MAX_LOSS, DEFAULT_SIZE, PRECISIONS
-from trtface.deploy.fp32_check import acceptable
 from trtface.engine.builder import Builder, Options
 from trtface.engine.gpu import Gpu
 from trtface.engine.tensorrt import MAINLINE, RTX, TensorRT
@@ -82,7 +82,7 @@ class RuntimeCheck:
         builder = Builder(options)
         engine = builder.build(self._model, precision, DEFAULT_SIZE)
         print(f"        built {engine.manifest.layers}")
-        return program_of(engine, builder.tensorrt)
+        return program_of(engine, builder.tensorrt, self._gpu)
 
     def _backend(self, program: Program, precision: str) -> closing[GpuBackend]:
         canvases = Canvases(self._model.spec.face_sizes, fixed=DEFAULT_SIZE)

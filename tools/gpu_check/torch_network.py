@@ -1,5 +1,6 @@
 """The network in torch, for running the real GPU backend where TensorRT is absent."""
 
+import copy
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -18,6 +19,12 @@ class TorchNetwork:
         self._module = NetworkModule(checkpoint.network, checkpoint.weights).to(device).eval().requires_grad_(False)
         self._driver, self._device = driver, device
 
+    def sibling(self) -> "TorchNetwork":
+        return copy.copy(self)
+
+    def capturable(self, stream: Any) -> bool:
+        return False
+
     def resize(self, images: int, size: tuple[int, int]) -> list[tuple[int, ...]]:
         self._image = torch.zeros((images, size[1], size[0], 3), dtype=torch.uint8, device=self._device)
         shapes = [tuple(output.shape) for output in self._module(self._image)]
@@ -29,7 +36,7 @@ class TorchNetwork:
 
     def enqueue(self, stream: Any) -> None:
         self._driver.memcpy_dtod_async(self._image.data_ptr(), self._source, self._image.nbytes, stream)
-        stream.synchronize()  # during a capture this fails, before torch's allocator can come to harm
+        stream.synchronize()
         with torch.cuda.stream(torch.cuda.ExternalStream(stream.handle)) if self._device != "cpu" else nullcontext():
             self._outputs = [output.contiguous() for output in self._module(self._image)]
         for target, output in zip(self._targets, self._outputs, strict=True):

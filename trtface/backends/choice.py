@@ -56,7 +56,7 @@ def open_backend(loaded: Loaded, backend: str, options: BackendOptions) -> Backe
     if backend == "active" or options.cascade:
         return _active(loaded, options)
     try:
-        chosen, reason = _on_gpu(loaded, options), "a GPU and TensorRT are there."
+        chosen, reason = _on_gpu(loaded, options), "a GPU and TensorRT are available."
     except GpuUnavailableError as lack:
         if backend == "tensorrt":
             raise GpuUnavailableError(f"The tensorrt backend cannot run here. {lack.cause}", lack.remedy) from lack
@@ -104,11 +104,11 @@ def _on_gpu(loaded: Loaded, options: BackendOptions) -> DenseBackend:
             raise TrtfaceError(f"The engine's batch is {manifest.batch}.", f"Build it with `--batch {options.batch}`.")
         tensorrt = TensorRT(manifest.tensorrt_module, MAINLINE, RTX)
     else:
+        from trtface.backends.automatic_engine import automatic_engine
         from trtface.engine.builder import Options
-        from trtface.engine.cache import cached_engine
 
-        tensorrt, precision = TensorRT(MAINLINE, RTX), loaded.gpu_precision(options.precision, gpu.fast_int8)
-        engine = cached_engine(loaded, precision, tensorrt, gpu, Options(options.device, options.batch))
+        tensorrt = TensorRT(MAINLINE, RTX)
+        engine = automatic_engine(loaded, options.precision, tensorrt, gpu, Options(options.device, options.batch))
     return tensorrt_backend(engine, tensorrt, gpu, options.selection, options.coverage)
 
 

@@ -4,13 +4,15 @@ import logging
 from argparse import Namespace
 
 from trtface import files
+from trtface.backends.automatic_engine import automatic_engine
 from trtface.backends.choice import as_model, load_model
 from trtface.cli.common import calibration_settings, is_calibration_file, model_inputs
 from trtface.constants import DEFAULT_MAX_FACES
 from trtface.deploy.build import build_engine
-from trtface.detector import Detector
 from trtface.engine.builder import Builder, Options
 from trtface.engine.folder import check_replaceable
+from trtface.engine.gpu import Gpu
+from trtface.engine.tensorrt import MAINLINE, RTX, TensorRT
 from trtface.geometry.postprocess import Selection
 from trtface.graph.calibration import Calibration
 from trtface.graph.spec import ModelSpec
@@ -20,12 +22,15 @@ log = logging.getLogger("trtface")
 
 
 def run(args: Namespace) -> None:
-    if args.cache and (args.plugin or args.compute_capability):
-        args.usage_error("--cache builds what a Detector on this device would, so not with --plugin or for another GPU")
+    if args.cache and (args.plugin or args.compute_capability or args.unchecked):
+        args.usage_error(
+            "--cache builds and checks the engine that a Detector on this device uses, "
+            "so it cannot be combined with --plugin, --compute-capability or --unchecked"
+        )
     if not (args.output or args.cache):
         args.usage_error("name the engine folder with -o, or with `output` in the recipe; or use --cache")
     if not args.plugin and (args.threshold, args.nms_iou, args.max_faces) != (None, None, None):
-        args.usage_error("--threshold, --nms-iou and --max-faces are built in only with --plugin")
+        args.usage_error("--threshold, --nms-iou and --max-faces need --plugin; without it, give them to `detect`")
     (_fill_cache if args.cache else _write_folder)(args)
 
 
@@ -53,7 +58,9 @@ def _write_folder(args: Namespace) -> None:
     for check in manifest.checks:
         log.info(f"Checked {check}")
     if not builder.gpu:
-        log.info("The plan has not been run: that needs such a GPU, and pycuda.")
+        log.info("No GPU has run this plan. To check it, run `trtface selftest --model DIR` on the target device.")
+    elif args.unchecked:
+        log.warning("The plan has not been compared with FP32, because of --unchecked.")
 
 
 def _plugin(args: Namespace, spec: ModelSpec) -> Selection:
@@ -64,7 +71,14 @@ def _plugin(args: Namespace, spec: ModelSpec) -> Selection:
 
 def _fill_cache(args: Namespace) -> None:
     if args.calib and not is_calibration_file(args.calib):
-        args.usage_error("with --cache, --calib is a file from `trtface calibrate`, which a Detector is then given too")
-    settings = {name: getattr(args, name) for name in ("precision", "calib", "device", "batch")}
-    with Detector(as_model(load_model(args.model)), backend="tensorrt", **settings) as detector:
-        log.info(f"The {detector.precision.upper()} engine is in {files.cache_folder()}")
+        args.usage_error(
+            "with --cache, --calib must be a file from `trtface calibrate`; give the Detector the same file"
+        )
+    model = as_model(load_model(args.model))
+    if args.calib:
+        model = model.calibrated(Calibration.load(args.calib))
+    gpu, options = Gpu(args.device), Options(args.device, args.batch, workspace_mb=args.workspace_mb)
+    engine = automatic_engine(model, args.precision, TensorRT(MAINLINE, RTX), gpu, options, args.max_loss)
+    log.info(f"The {engine.manifest.precision.upper()} engine is in {engine.folder}")
+    for check in engine.manifest.checks:
+        log.info(f"Checked {check}")

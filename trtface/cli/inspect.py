@@ -31,12 +31,14 @@ def run(args: Namespace) -> None:
     rows = [
         ("model", f"{manifest.model.network}, weights {manifest.model.weights_sha256[:12]}"),
         ("precision", f"{manifest.precision.upper()}: {manifest.layers}"),
+        *([("INT8 form", manifest.int8_form)] if manifest.int8_form else []),
         *([("calibration", f"{ranges.method} ranges from {ranges.photos} photos")] if ranges else []),
         ("input", f"{'{}x{}'.format(*manifest.size) if manifest.size else 'any size'}, batch {manifest.batch}"),
         ("output", f"final boxes over {plugin.threshold}, through the plugin" if plugin else "raw maps"),
         ("smallest face", ", ".join(f"{pixels} px in {camera}" for camera, pixels in smallest.items())),
         ("built", f"with {manifest.built_with} for {manifest.target}, by trtface {manifest.trtface_version}"),
         *(("checked", str(check)) for check in manifest.checks),
+        *([] if any(check.ran == "plan" for check in manifest.checks) else [("not checked", "the plan on a GPU")]),
         ("fits here", f"no. {misfit}" if misfit else "yes"),
     ]
     print("\n".join(f"{name:15}{text}" for name, text in rows))

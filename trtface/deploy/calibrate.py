@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from trtface.backends.fp32_check import FEWEST_FACES, Fp32Check, acceptable
 from trtface.constants import DEFAULT_CALIBRATION_PHOTOS, DEFAULT_MAX_LOSS, DEFAULT_SIZE, RANGE_METHODS
-from trtface.deploy.fp32_check import Fp32Check, acceptable
 from trtface.errors import TrtfaceError
 from trtface.geometry.passes import Pass, Size, size_of
 from trtface.graph.calibration import Calibration
@@ -74,8 +74,8 @@ def calibrate(
 
 def no_faces_error(count: int) -> TrtfaceError:
     return TrtfaceError(
-        f"FP32 finds no faces in the calibration set ({count} distinct), so it proves nothing, and ranges measured on "
-        "it would not suit faces.",
+        f"The FP32 model finds no faces in the {count} distinct calibration photos, so they cannot show that an engine "
+        "works, and ranges measured on them would not suit faces.",
         "Use photos from your camera with faces in them, or pass --unchecked.",
     )
 
@@ -83,10 +83,16 @@ def no_faces_error(count: int) -> TrtfaceError:
 def _keep_back(model: Model, photos: Sequence[Picture], size: Size) -> tuple[list[Picture], Fp32Check]:
     """Every fourth photo, from the first start that gives some faces."""
     for start in reversed(range(min(_KEEP_BACK_EVERY, len(photos)))):
-        fp32 = Fp32Check(model, photos[start::_KEEP_BACK_EVERY], size)
-        if fp32.has_faces:
+        fp32 = Fp32Check(model, [photo.image for photo in photos[start::_KEEP_BACK_EVERY]], size)
+        if fp32.own_faces:
             if len(photos) == 1:
-                raise TrtfaceError("Calibration keeps photos back to check on, so one is too few.", "Use 50 or more.")
+                raise TrtfaceError("One photo is too few, since some are kept back for the check.", "Use 50 or more.")
+            if fp32.own_faces < FEWEST_FACES:
+                log.warning(
+                    f"The check against FP32 needs {FEWEST_FACES} faces, and the photos kept back for it hold "
+                    f"{fp32.own_faces}, so views of the bundled photo make up the rest. For a check that reflects "
+                    "your camera, give more photos."
+                )
             return [photo for index, photo in enumerate(photos) if index % _KEEP_BACK_EVERY != start], fp32
     raise no_faces_error(len(photos))
 
@@ -95,7 +101,7 @@ def _attempts(model: Model, plain: list[Calibration], fp32: Fp32Check) -> Iterat
     """The cheapest repairs first: other ranges, then up to half of the layers kept in FP16."""
     yield from plain
     widest = plain[-1]
-    layers = most_sensitive_first(model.calibrated(widest), fp32.canvases[:_SENSITIVITY_PHOTOS])
+    layers = most_sensitive_first(model.calibrated(widest), fp32.images[:_SENSITIVITY_PHOTOS])
     half = len(layers) // 2
     for count in (*(2**power for power in range((half - 1).bit_length())), half):
         yield replace(widest, float_layers=tuple(layers[:count]))

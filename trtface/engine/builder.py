@@ -1,5 +1,7 @@
 """From a model to an engine, on whichever TensorRT is installed."""
 
+import logging
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
@@ -10,7 +12,7 @@ from trtface.engine.folder import Engine
 from trtface.engine.gpu import Gpu
 from trtface.engine.kernels import compile_kernels, compile_plugin
 from trtface.engine.manifest import CalibrationSummary, Layers, Manifest
-from trtface.engine.tensorrt import MAINLINE, RTX, RTX_OLDEST_DEFAULT, Request, TensorRT
+from trtface.engine.tensorrt import MAINLINE, RTX, RTX_OLDEST_DEFAULT, BuildError, Request, TensorRT
 from trtface.errors import GpuUnavailableError, TrtfaceError
 from trtface.geometry.passes import Size
 from trtface.geometry.planner import LARGEST_CANVAS, SMALLEST_CANVAS
@@ -18,6 +20,7 @@ from trtface.geometry.postprocess import Selection
 from trtface.graph.model import Model
 from trtface.graph.plugin import with_plugin
 from trtface.graph.precision import count_precisions
+from trtface.graph.qdq_styles import QdqStyle
 
 _MOST_WORKSPACE_MB = 4096
 
@@ -61,19 +64,37 @@ class Builder:
     def check_precision(self, precision: str) -> None:
         if precision == "int8" and self.gpu and not self.gpu.fast_int8:
             raise TrtfaceError(
-                f"{self.gpu} has no fast INT8, so that engine would gain nothing.", "Use --precision fp16."
+                f"{self.gpu} has no fast INT8 instructions, so an INT8 engine would be no faster.",
+                "Use --precision fp16.",
             )
 
-    def build(self, model: Model, precision: str, size: Size | None) -> Engine:
-        """With no size, the engine takes whatever the planner makes."""
+    def build(
+        self, model: Model, precision: str, size: Size | None, prove: Callable[[Engine], Engine] = lambda engine: engine
+    ) -> Engine:
+        """With no size, the engine takes whatever the planner makes.
+
+        If one form of the INT8 graph does not build, or `prove` rejects its engine, the next form is tried.
+        """
         self.check_precision(precision)
+        has_forms = precision == "int8" and model.precision == "fp32"
+        *earlier, last = self.tensorrt.qdq_styles[: None if has_forms else 1]
+        for qdq_style in earlier:
+            try:
+                return prove(self._build(model, precision, qdq_style, size))
+            except BuildError as error:
+                logging.getLogger("trtface").warning(f"{error.cause}\nTrying the other INT8 form, {last.scales}.")
+        return prove(self._build(model, precision, last, size))
+
+    def _build(self, model: Model, precision: str, qdq_style: QdqStyle, size: Size | None) -> Engine:
         options, gpu = self.options, self.gpu
-        graph = model.reduced(precision, self.tensorrt.qdq_style).graph
+        graph = model.reduced(precision, qdq_style).graph
         layers = Layers("graph", count_precisions(graph))
         if options.plugin:
             graph = with_plugin(graph, model.spec, options.plugin)
         sizes = (size, size, size) if size else ((SMALLEST_CANVAS,) * 2, DEFAULT_SIZE, (LARGEST_CANVAS,) * 2)
-        request = Request(precision, sizes, options.batch, self._compute_capability, self._workspace_mb(), self._plugin)
+        request = Request(
+            precision, qdq_style, sizes, options.batch, self._compute_capability, self._workspace_mb(), self._plugin
+        )
         timings = files.cache_folder() / f"{files.sha256(f'{self.tensorrt} {gpu}'.encode())[:24]}.timings"
         known = b""
         with suppress(TrtfaceError):
@@ -103,6 +124,7 @@ class Builder:
             gpu=gpu.name if gpu else None,
             compute_capability=self._compute_capability,
             multiprocessors=gpu.multiprocessors if gpu else None,
+            int8_form=qdq_style.scales if precision == "int8" else None,
         )
         return Engine(manifest, plan, self._kernels, model.to_bytes(), self._plugin)
 

@@ -25,6 +25,10 @@ def find_nvcc() -> str:
     )
 
 
+def has_tensorrt_headers() -> bool:
+    return bool(os.environ.get("TENSORRT_INCLUDE")) or any(Path("/usr/include").glob("*-linux-gnu/NvInferRuntime.h"))
+
+
 def sources_sha256() -> str:
     return files.sha256(b"".join(path.read_bytes() for path in sorted(SOURCES.glob("*.cu"))))
 

@@ -10,7 +10,7 @@ from trtface.graph.calibration import Comparison
 from trtface.graph.spec import ModelSpec, upgrade_spec
 
 FORMAT = 2
-KERNEL_INTERFACE = 2  # of the kernels compiled today. In 1, `select_faces` has no parameter for landmarks
+KERNEL_INTERFACE = 2  # of today's kernels. In 1 there is no `fetch`, and `select_faces` writes no landmarks
 MAINLINE, RTX = "tensorrt", "tensorrt_rtx"  # TensorRT's two flavours, by their modules' names
 
 
@@ -25,10 +25,11 @@ class Check:
     ran: str  # "plan" on the GPU, or only its "graph" on the CPU
     made: str  # at this "build", at "calibration", or at trtface's "release"
     comparison: Comparison
+    reference: str = "fp32"  # a model that was exported in a lower precision has only that to be compared with
 
     def __str__(self) -> str:
         ran = "the plan on the GPU" if self.ran == "plan" else "only its graph, on the CPU"
-        return f"against FP32 ({ran}; measured at {self.made}): {self.comparison}"
+        return f"against {self.reference.upper()} ({ran}; measured at {self.made}): {self.comparison}"
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Manifest:
     compute_capability: str | None  # None: TensorRT for RTX's default targets
     multiprocessors: int | None
     checks: tuple[Check, ...] = ()
+    int8_form: str | None = None  # which INT8 graph was built: "fp16-scales" or "fp32-scales"
     kernel_interface: int = KERNEL_INTERFACE  # an engine runs the kernels that it was built with
     preprocessing: str = "uint8 BGR (batch, height, width, 3); shrunk to fit; black to the right and below"
     sha256: dict[str, str] = field(default_factory=dict)  # of the folder's other files

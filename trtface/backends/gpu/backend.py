@@ -4,8 +4,8 @@ import queue
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import groupby
+from contextlib import ExitStack, contextmanager
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from trtface.constants import DEFAULT_SIZE
 from trtface.detections import Detections
 from trtface.engine.gpu import Gpu
 from trtface.errors import closed_error
-from trtface.geometry.passes import Pass
-from trtface.geometry.planner import LARGEST_CANVAS, Canvases, Coverage
+from trtface.geometry.passes import Size
+from trtface.geometry.planner import LARGEST_CANVAS, Canvases, Coverage, plan_passes
 from trtface.geometry.postprocess import Selection
 from trtface.pixels import Pixels
 
@@ -36,11 +36,8 @@ class GpuBackend(DenseBackend):
         self._permits = threading.Semaphore(self.lanes)
         self._lock = threading.Lock()
         self._release = weakref.finalize(self, _release, gpu, self._made, program)
-        size = canvases.fixed or DEFAULT_SIZE
-        blank = Pixels.of(np.zeros((size[1], size[0], 3), np.uint8))
         try:
-            for _ in range(2):  # CUDA and TensorRT finish loading on first use, and the second records the graph
-                self.run([FramePass(blank, Pass(size, size))])
+            self._prepare(canvases.fixed or DEFAULT_SIZE, lanes=1)  # CUDA and TensorRT finish loading on first use
         except BaseException:
             self.close()
             raise
@@ -49,11 +46,18 @@ class GpuBackend(DenseBackend):
     def uses_graphs(self) -> bool:
         return all(lane.can_capture for lane in self._made)
 
+    def expect(self, size: Size) -> None:
+        self._prepare(size, self.lanes)
+
     def run(self, passes: Sequence[FramePass]) -> list[Detections]:
-        alike = [list(group) for _, group in groupby(passes, lambda each: each.plan.canvas)]
-        batches = [group[start : start + self.batch] for group in alike for start in range(0, len(group), self.batch)]
+        frames = [list(group) for _, group in groupby(passes, lambda each: each.frame)]
+        found: list[Detections] = []
         with self._gpu.current(), self._lane() as lane:
-            found = lane.run(batches, self.stopwatch)
+            for start in range(0, len(frames), self.batch):
+                together = [each for frame in frames[start : start + self.batch] for each in frame]
+                batches = self._batches(together)
+                by_pass = dict(zip(chain(*batches), lane.run(batches, self.stopwatch), strict=True))
+                found += [by_pass[each] for each in together]
         if not self._program.ends_in_plugin:
             return found
         threshold = self.selection.threshold  # which may be above the one built into the plugin
@@ -68,9 +72,23 @@ class GpuBackend(DenseBackend):
             self._release()
             self._permits.release(self.lanes)
 
+    def _prepare(self, size: Size, lanes: int) -> None:
+        blank = Pixels.of(np.zeros((size[1], size[0], 3), np.uint8))
+        batches = self._batches([FramePass(blank, each) for each in plan_passes(size, self.coverage, self.canvases)])
+        # Under the lock, since two callers that each held one lane would wait for each other.
+        with self._gpu.current(), self._lock, ExitStack() as held:
+            for _ in range(lanes):
+                held.enter_context(self._lane()).prepare(batches)
+
+    def _batches(self, passes: Sequence[FramePass]) -> list[list[FramePass]]:
+        alike: dict[Size, list[FramePass]] = {}
+        for each in passes:
+            alike.setdefault(each.plan.canvas, []).append(each)
+        return [group[at : at + self.batch] for group in alike.values() for at in range(0, len(group), self.batch)]
+
     @contextmanager
     def _lane(self) -> Iterator[Lane]:
-        """The second is made when two calls first overlap, so that single calls do not pay for its memory."""
+        """The second is made for a video, or when two calls overlap, so single calls do not pay for its memory."""
         with self._permits:
             if not self._release.alive:
                 raise closed_error()

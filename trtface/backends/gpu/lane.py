@@ -2,16 +2,18 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any
 
 from trtface.backends.dense import FramePass
 from trtface.backends.gpu import libcuda
-from trtface.backends.gpu.letterbox import GpuLetterbox, Work
-from trtface.backends.gpu.postprocess import DeviceMap, GpuPostprocess, OutputBuffers, count_anchors
+from trtface.backends.gpu.letterbox import MOST_BATCHES, GpuLetterbox, Shape, Work
+from trtface.backends.gpu.networks import GpuNetwork, NetworksByShape
+from trtface.backends.gpu.postprocess import GpuPostprocess, OutputBuffers
 from trtface.backends.stopwatch import Stopwatch
 from trtface.contract import Contract
 from trtface.detections import Detections
@@ -21,18 +23,8 @@ from trtface.errors import TrtfaceError
 from trtface.geometry.passes import Size
 from trtface.geometry.postprocess import Selection
 
-_MOST_GRAPHS = 8
-
-
-class GpuNetwork(Protocol):
-    def resize(self, images: int, size: Size) -> list[tuple[int, ...]]:
-        """Take this many images of this size from now on. Gives the shape of each output."""
-
-    def bind(self, image: int, outputs: Sequence[int]) -> None:
-        """Read and write at these device addresses from now on."""
-
-    def enqueue(self, stream: Any) -> None:
-        """Queue the network on this pycuda stream."""
+Batches = Sequence[Sequence[FramePass]]  # the passes of a batch share a canvas size
+_MOST_GRAPHS = 16
 
 
 @dataclass(frozen=True)
@@ -49,39 +41,65 @@ class Program:
 
 
 class Lane:
-    """Its memory is allocated once, for the largest canvas; only a frame larger than any before adds to it."""
+    """Runs all the passes over a frame as one CUDA graph. It allocates only for a size that it has not met."""
 
     def __init__(self, gpu: Gpu, program: Program, selection: Selection, largest: Size) -> None:
-        driver, self._gpu, self._levels = gpu.driver, gpu, () if program.ends_in_plugin else program.contract.levels
+        driver, contract, batch, interface = gpu.driver, program.contract, program.batch, program.kernel_interface
+        self._gpu, self._ends_in_plugin = gpu, program.ends_in_plugin
         self._stream = driver.Stream(libcuda.CU_STREAM_NON_BLOCKING)  # apart from the default stream, which torch uses
         self._module = driver.module_from_buffer(program.kernels)
-        self._letterbox = GpuLetterbox(gpu, self._module, program.batch)
-        self._canvas = driver.mem_alloc(3 * program.batch * math.prod(largest))
-        self._results = OutputBuffers(gpu, selection.max_faces, program.batch, program.contract.landmarks)
-        self._network = program.make_network()
-        shapes = self._network.resize(program.batch, largest)
-        self._outputs = [driver.mem_alloc(4 * math.prod(shape)) for shape in shapes] if self._levels else []
-        self._network.bind(int(self._canvas), [int(each) for each in self._outputs] or self._results.addresses)
-        self._graphs: dict[Work, libcuda.Graph | None] = {}  # None: it has run once
-        self._reshape(program.batch, largest)
-        anchors = max(count_anchors(self._maps), 1)
-        self._postprocess = GpuPostprocess(
-            gpu,
-            self._module,
-            program.contract,
-            selection,
-            anchors,
-            program.batch,
-            self._stream,
-            program.kernel_interface,
+        self._letterbox = GpuLetterbox(gpu, self._module, batch, interface)
+        self._canvas = driver.mem_alloc(3 * batch * math.prod(largest))
+        self._make_results = partial(OutputBuffers, gpu, selection.max_faces, batch, contract.landmarks)
+        self._results = [self._make_results()]  # one for each batch of a launch
+        outputs = self._results[0].addresses if program.ends_in_plugin else None
+        self._networks = NetworksByShape(
+            gpu, program.make_network(), contract, Shape(batch, largest), int(self._canvas), outputs
         )
-        self._events = [driver.Event() for _ in range(6)]
+        self._postprocess = GpuPostprocess(
+            gpu, self._module, contract, selection, self._networks.most_anchors, batch, self._stream, interface
+        )
+        self._graphs: dict[Work, libcuda.Graph] = {}  # the least recently used first
         self.can_capture = True
         self._fence = libcuda.Fence()
 
-    def run(self, batches: Sequence[Sequence[FramePass]], stopwatch: Stopwatch) -> list[Detections]:
+    def run(self, batches: Batches, stopwatch: Stopwatch) -> list[Detections]:
+        found: list[Detections] = []
+        with self._recovering():
+            for work in self._stage(batches):
+                stopwatch.lap("stage")
+                if stopwatch.stages is not None:
+                    self._enqueue_timed(work, stopwatch)
+                elif graph := self._graph(work):
+                    graph.launch()
+                else:
+                    self._enqueue(work)
+                self._stream.synchronize()
+                for batch, results in zip(work.batches, self._results, strict=False):
+                    found += results.read(batch.shape.images)
+        return found
+
+    def prepare(self, batches: Batches) -> None:
+        """Do now the allocating, first run and capture that these batches would cause."""
+        with self._recovering():
+            for work in self._stage(batches):
+                if not self._is_warm(work):
+                    self._enqueue(work)
+                    self._stream.synchronize()
+                self._graph(work)
+
+    def close(self) -> None:
+        while self._graphs:
+            self._graphs.popitem()[1].destroy()
+        self._fence.destroy()
+        # Now, in this context: a traceback may keep the lane itself alive for much longer.
+        self._networks.close()
+        del self._letterbox, self._postprocess, self._results, self._canvas, self._module, self._stream
+
+    @contextmanager
+    def _recovering(self) -> Iterator[None]:
         try:
-            return [found for passes in batches for found in self._run(passes, stopwatch)]
+            yield
         except BaseException:
             with suppress(self._gpu.driver.Error):
                 self._postprocess.reset()
@@ -90,82 +108,78 @@ class Lane:
         finally:
             self._letterbox.forget()
 
-    def close(self) -> None:
-        self._drop_graphs()
-        self._fence.destroy()
-        # Now, in this context: a traceback may keep the lane itself alive for much longer.
-        del self._network, self._letterbox, self._postprocess, self._results, self._outputs, self._canvas
-        del self._events, self._module, self._stream
-
-    def _run(self, passes: Sequence[FramePass], stopwatch: Stopwatch) -> list[Detections]:
-        for memory in filter(None, (each.frame.device for each in passes)):
+    def _stage(self, batches: Batches) -> Iterator[Work]:
+        """One launch, unless the photo is huge. Each must finish before the next is staged."""
+        for memory in filter(None, dict.fromkeys(each.frame.device for passes in batches for each in passes)):
             if libcuda.device_of(memory.address) != self._gpu.index:
                 raise TrtfaceError(f"This frame is not on GPU {self._gpu.index}.", "Move it there, or set `device`.")
             if memory.stream is not None:
                 self._fence.order(memory.stream, self._stream.handle)
-        work = self._letterbox.stage(passes, int(self._canvas))
-        if (work.images, work.canvas) != self._shape:
-            self._reshape(work.images, work.canvas)
-        stopwatch.lap("stage")
-        if stopwatch.stages is None:
-            self._launch(work)
-            self._stream.synchronize()
-        else:
-            self._run_timed(work, stopwatch)
-        return self._results.read(work.images)
+        most = 1 if self._ends_in_plugin else MOST_BATCHES  # a plugin writes every batch's boxes to one place
+        for start in range(0, len(batches), most):
+            work = self._letterbox.stage(batches[start : start + most], int(self._canvas))
+            for batch in work.batches:
+                self._networks.provide(batch.shape, self._drop_graphs)
+            while len(self._results) < len(work.batches):
+                self._results.append(self._make_results())
+            yield work
 
-    def _steps(self, work: Work) -> dict[str, Callable[[], None]]:
-        stream, maps, results = self._stream, self._maps, self._results
-        return {
-            "upload": lambda: self._letterbox.upload(work, stream),
-            "letterbox": lambda: self._letterbox.launch(work, stream),
-            "network": lambda: self._network.enqueue(stream),
-            "postprocess": lambda: self._postprocess.launch(maps, work.images, results) if maps else None,
-            "download": lambda: results.buffer.download(stream),
-        }
+    def _steps(self, work: Work) -> Iterator[str]:
+        """Queues each step, and then gives its name."""
+        self._letterbox.upload(work, self._stream)
+        yield "upload"
+        for batch, results in zip(work.batches, self._results, strict=False):
+            self._letterbox.launch(batch, self._stream)
+            yield "letterbox"
+            maps = self._networks.enqueue(batch.shape, self._stream)
+            yield "network"
+            if maps:
+                self._postprocess.launch(maps, batch.shape.images, results)
+            yield "postprocess"
+            results.buffer.download(self._stream)
+            yield "download"
 
-    def _launch(self, work: Work) -> None:
-        """As a graph from the second time on. TensorRT must run a shape once before it can be captured."""
-        if graph := self._graphs.get(work):
-            return graph.launch()
+    def _enqueue(self, work: Work) -> None:
+        for _ in self._steps(work):
+            pass
 
-        def enqueue() -> None:
-            for step in self._steps(work).values():
-                step()
+    def _enqueue_timed(self, work: Work, stopwatch: Stopwatch) -> None:
+        def mark() -> Any:
+            (event := self._gpu.driver.Event()).record(self._stream)
+            return event
 
-        if work in self._graphs and self.can_capture:
-            try:
-                graph = self._graphs[work] = libcuda.Graph(self._stream.handle, enqueue)
-                return graph.launch()
-            except (TrtfaceError, self._gpu.driver.Error) as error:
-                enqueue()  # if this fails too, the capture was not at fault
-                self.can_capture = False
-                logging.getLogger("trtface").warning(f"Running without a CUDA graph, which is slower. {error}")
-                return None
-        enqueue()
-        if len(self._graphs) >= _MOST_GRAPHS:
-            self._drop_graphs()
-        self._graphs[work] = None
-        return None
-
-    def _run_timed(self, work: Work, stopwatch: Stopwatch) -> None:
-        steps = self._steps(work)
-        self._events[0].record(self._stream)
-        for step, event in zip(steps.values(), self._events[1:], strict=True):
-            step()
-            event.record(self._stream)
+        marks = [("", mark()), *((stage, mark()) for stage in self._steps(work))]
         self._stream.synchronize()
-        for stage, (start, end) in zip(steps, pairwise(self._events), strict=True):
+        for (_, start), (stage, end) in pairwise(marks):
             stopwatch.credit(stage, start.time_till(end) / 1e3)
 
-    def _reshape(self, images: int, size: Size) -> None:
-        self._drop_graphs()  # they hold the state of TensorRT's context, which a new shape changes
-        self._shape: tuple[int, Size] | None = None
-        parts = zip(self._levels, self._outputs, self._network.resize(images, size), strict=False)
-        self._maps = [DeviceMap(level, int(output), *shape[2:]) for level, output, shape in parts]
-        self._shape = images, size
+    def _is_warm(self, work: Work) -> bool:
+        return all(self._networks.has_run(batch.shape) for batch in work.batches)
 
-    def _drop_graphs(self) -> None:
-        while self._graphs:
-            if graph := self._graphs.popitem()[1]:
-                graph.destroy()
+    def _graph(self, work: Work) -> libcuda.Graph | None:
+        """None the first time that a shape comes, because TensorRT must run one before it can be captured."""
+        graph = self._graphs.pop(work, None)
+        if graph is None and self.can_capture and self._is_warm(work):
+            graph = self._capture(work)
+        if graph:
+            self._graphs[work] = graph
+            if len(self._graphs) > _MOST_GRAPHS:
+                self._graphs.pop(next(iter(self._graphs))).destroy()
+        return graph
+
+    def _capture(self, work: Work) -> libcuda.Graph | None:
+        reason = "This network cannot be captured; if its engine is old, build it again."
+        try:
+            if all(self._networks.capturable(batch.shape, self._stream) for batch in work.batches):
+                return libcuda.Graph(self._stream.handle, partial(self._enqueue, work))
+        except (TrtfaceError, self._gpu.driver.Error) as error:
+            self._enqueue(work)  # if this fails too, the capture was not at fault
+            self._stream.synchronize()
+            reason = str(error)
+        self.can_capture = False
+        logging.getLogger("trtface").warning(f"Running without a CUDA graph, which is slower. {reason}")
+        return None
+
+    def _drop_graphs(self, shape: Shape) -> None:
+        for work in [work for work in self._graphs if any(batch.shape == shape for batch in work.batches)]:
+            self._graphs.pop(work).destroy()

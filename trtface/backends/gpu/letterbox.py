@@ -7,15 +7,17 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from trtface.backends.dense import FramePass
-from trtface.backends.gpu.memory import SharedBuffer, aligned
+from trtface.backends.gpu.memory import THREADS, UploadBuffer, aligned
 from trtface.engine.gpu import Gpu
+from trtface.engine.manifest import KERNEL_INTERFACE
 from trtface.geometry.passes import Pass, Size, halvings
 from trtface.pixels import Layout, Pixels
 
+MOST_BATCHES = 16  # in one launch. A 4K frame has 11 passes
 _JOB = struct.Struct("QQ11i4x")  # the kernel's Resize
-_THREADS = 256
-_MOST_ROUNDS = 32  # halvings, and the last resize
-_USUAL_FRAME = 1920 * 1080 * 4
+_PIXELS_A_THREAD = 4
+_MOST_ROUNDS = 20  # halvings, and the last resize
+_USUAL_FRAME = (1920, 1080)
 
 
 class _Source(NamedTuple):
@@ -25,23 +27,35 @@ class _Source(NamedTuple):
     size: Size
 
 
-class Work(NamedTuple):
-    """All that a recording of `enqueue` depends on. The rest is in the table of jobs."""
+class Shape(NamedTuple):
+    """Of the network's input."""
 
     images: int
     canvas: Size
-    rounds: int
-    upload: int
+
+
+class Batch(NamedTuple):
+    shape: Shape
+    rounds: int  # of the kernel, each with a job for every image
+    jobs: int  # the address of the first
+
+
+class Work(NamedTuple):
+    """All that a CUDA graph depends on. The rest is in the table of jobs."""
+
+    batches: tuple[Batch, ...]
+    upload: tuple[int, int]
     generation: int  # of the buffers
 
 
 class GpuLetterbox:
-    def __init__(self, gpu: Gpu, module: Any, batch: int) -> None:
+    def __init__(self, gpu: Gpu, module: Any, batch: int, interface: int = KERNEL_INTERFACE) -> None:
         self._gpu, self._kernel = gpu, module.get_function("letterbox").prepare("P")
-        self._table = aligned(_JOB.size * _MOST_ROUNDS * batch)
-        # The table of jobs and then the frames share a buffer, so that one copy takes them up.
-        self._staging = SharedBuffer(gpu, self._table + aligned(_USUAL_FRAME) * batch)
-        self._scratch_size = _USUAL_FRAME // 4 * batch
+        self._fetch = module.get_function("fetch").prepare("PPq") if gpu.integrated and interface > 1 else None
+        # The table of jobs ends where the frames begin, so that one upload takes both.
+        self._frames_start = aligned(_JOB.size * _MOST_ROUNDS * MOST_BATCHES * batch)
+        self._staging = UploadBuffer(gpu, self._frames_start + _room(_USUAL_FRAME) * batch, self._fetch)
+        self._scratch_size = _room(_USUAL_FRAME) // 4 * batch
         self._scratch = gpu.driver.mem_alloc(self._scratch_size)
         self._generation = 0
         self._resident: dict[Pixels, _Source] = {}
@@ -50,43 +64,54 @@ class GpuLetterbox:
         """The caller may now change or free its frames."""
         self._resident = {}
 
-    def stage(self, passes: Sequence[FramePass], target: int) -> Work:
-        """Make ready to write these passes, which share a canvas size, one after another at `target`."""
-        upload = self._stage_frames(list(dict.fromkeys(each.frame for each in passes)))
-        chains = [halvings(frame.size, plan.scaled) for frame, plan in passes]
-        if (needed := sum(3 * math.prod(size) for chain in chains for size in chain)) > self._scratch_size:
+    def stage(self, batches: Sequence[Sequence[FramePass]], target: int) -> Work:
+        """Make ready to write each batch's canvases, which share a size, one after another at `target`."""
+        end = self._stage_frames(list(dict.fromkeys(each.frame for passes in batches for each in passes)))
+        chains = [[halvings(frame.size, plan.scaled) for frame, plan in passes] for passes in batches]
+        needed = max(sum(aligned(3 * math.prod(size)) for chain in each for size in chain) for each in chains)
+        if needed > self._scratch_size:
             self._scratch, self._scratch_size = self._gpu.driver.mem_alloc(needed), needed
             self._generation += 1
 
-        scratch, canvas, columns = int(self._scratch), passes[0].plan.canvas, []
+        tables = [self._table(passes, each, target) for passes, each in zip(batches, chains, strict=True)]
+        start = offset = self._frames_start - aligned(sum(map(len, tables)))
+        staged = []
+        for passes, table in zip(batches, tables, strict=True):
+            self._staging.host.data[offset : offset + len(table)] = table
+            rounds = len(table) // (_JOB.size * len(passes))
+            staged.append(Batch(Shape(len(passes), passes[0].plan.canvas), rounds, self._staging.address + offset))
+            offset += len(table)
+        return Work(tuple(staged), (start, end), self._generation)
+
+    def upload(self, work: Work, stream: Any) -> None:
+        self._staging.upload(*work.upload, stream)
+
+    def launch(self, batch: Batch, stream: Any) -> None:
+        images, canvas = batch.shape
+        grid = (-(-math.prod(canvas) // (THREADS * _PIXELS_A_THREAD)), images)
+        for index in range(batch.rounds):
+            self._kernel.prepared_async_call(grid, (THREADS, 1, 1), stream, batch.jobs + index * images * _JOB.size)
+
+    def _table(self, passes: Sequence[FramePass], chains: list[list[Size]], target: int) -> bytes:
+        """One batch's jobs, round by round."""
+        scratch, columns = int(self._scratch), []
         for index, ((frame, plan), chain) in enumerate(zip(passes, chains, strict=True)):
             source, jobs = self._resident[frame], []
             for size in chain:
                 jobs.append(_job(source, Pass(size, size), scratch))
-                source, scratch = _Source(scratch, 3 * size[0], Layout.BGR, size), scratch + 3 * math.prod(size)
-            columns.append([*jobs, _job(source, plan, target + 3 * math.prod(canvas) * index)])
-        rounds = [b"".join(jobs) for jobs in zip_longest(*columns, fillvalue=bytes(_JOB.size))]
-        table = b"".join(rounds)
-        self._staging.host.data[: len(table)] = table
-        return Work(len(passes), canvas, len(rounds), upload, self._generation)
-
-    def upload(self, work: Work, stream: Any) -> None:
-        self._staging.upload(work.upload, stream)
-
-    def launch(self, work: Work, stream: Any) -> None:
-        grid = (-(-math.prod(work.canvas) // _THREADS), work.images)
-        for index in range(work.rounds):
-            jobs = self._staging.address + index * work.images * _JOB.size
-            self._kernel.prepared_async_call(grid, (_THREADS, 1, 1), stream, jobs)
+                source = _Source(scratch, 3 * size[0], Layout.BGR, size)
+                scratch += aligned(3 * math.prod(size))
+            columns.append([*jobs, _job(source, plan, target + 3 * math.prod(plan.canvas) * index)])
+        return b"".join(job for jobs in zip_longest(*columns, fillvalue=bytes(_JOB.size)) for job in jobs)
 
     def _stage_frames(self, frames: list[Pixels]) -> int:
-        """Gives the bytes to upload. A frame goes up once for all of its passes."""
-        end = self._table
+        """Gives where the bytes to upload end. A frame goes up once for all of its passes."""
+        end = self._frames_start
         if all(frame in self._resident for frame in frames):
             return end
-        needed = end + sum(aligned(frame.data.size) for frame in frames if not frame.device)
+        needed = end + sum(_room(frame.size) for frame in frames if not frame.device)
         if needed > len(self._staging.host):
-            self._staging = SharedBuffer(self._gpu, needed)
+            self._staging = UploadBuffer(self._gpu, needed, self._fetch)
             self._generation += 1
         self._resident = {}
         for frame in frames:
@@ -98,6 +123,11 @@ class GpuLetterbox:
                 end += aligned(frame.data.size)
             self._resident[frame] = _Source(address, pitch, frame.layout, frame.size)
         return end
+
+
+def _room(size: Size) -> int:
+    """For a frame of this size in any layout."""
+    return aligned(4 * math.prod(size))
 
 
 def _job(source: _Source, plan: Pass, target: int) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trtface.backends.gpu.memory import SharedBuffer, aligned
+from trtface.backends.gpu.memory import DownloadBuffer, aligned
 from trtface.contract import LANDMARKS, MAX_LEVELS, Contract, Level
 from trtface.detections import Detections
 from trtface.engine.gpu import Gpu
@@ -43,7 +43,7 @@ class OutputBuffers:
         shapes = {"boxes": (batch, max_faces, 4), "scores": (batch, max_faces), "counts": (batch,)}
         shapes |= {"landmarks": (batch, max_faces, LANDMARKS, 2)} if landmarks else {}
         *starts, end = accumulate((aligned(4 * math.prod(shape)) for shape in shapes.values()), initial=0)
-        self.buffer = SharedBuffer(gpu, end)
+        self.buffer = DownloadBuffer(gpu, end)
         self.addresses = [self.buffer.address + start for start in starts]
         self._fields: dict[str, Any] = {
             name: np.ndarray(shape, np.float32, self.buffer.host, start)

@@ -1,9 +1,9 @@
-// kernels.cu, unchanged, on a CPU. For tests only.
+// As much of CUDA as our kernels and plugin use, on a CPU. For tests only. TensorRT's headers include this name.
 //
 // Each CUDA thread is a fibre that runs to its next barrier. The order is shuffled at every barrier, so a
 // missing one gives wrong answers here too. It cannot show a GPU's timing or memory ordering.
-//
-//   g++ -O2 -shared -fPIC host_emulation.cpp -o kernels.so
+
+#pragma once
 
 #include <ucontext.h>
 
@@ -15,11 +15,13 @@
 #include <numeric>
 #include <random>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 namespace host {
 
 constexpr int kFinished = 0;
+constexpr unsigned kMostThreads = 1024;
 constexpr size_t kStackBytes = 32 << 10;
 
 struct Fibre {
@@ -55,7 +57,11 @@ To same_bits(From from) {
 struct alignas(16) float4 {
   float x, y, z, w;
 };
-struct Index {
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+struct dim3 {
+  dim3(unsigned x = 1, unsigned y = 1) : x(x), y(y) {}
   unsigned x, y;
 } threadIdx, blockIdx, blockDim, gridDim;
 
@@ -64,18 +70,21 @@ using std::min;
 float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 unsigned __float_as_uint(float value) { return host::same_bits<unsigned>(value); }
 float __uint_as_float(unsigned value) { return host::same_bits<float>(value); }
+template <typename T>
+T __ldg(const T* address) {
+  if (reinterpret_cast<size_t>(address) % sizeof(T)) std::abort();  // x86 would forgive it, and a GPU does not
+  return *address;
+}
 int __ffs(int value) { return __builtin_ffs(value); }
 int atomicAdd(int* total, int value) { return (*total += value) - value; }
 void atomicOr(unsigned* mask, unsigned value) { *mask |= value; }
-
-#include "kernels.cu"
 
 namespace host {
 
 // False if the threads of a block do not all reach the same barriers, which is undefined on a GPU.
 bool run_grid(unsigned columns, unsigned rows, unsigned threads, bool has_barriers) {
   static std::mt19937 random;
-  static std::vector<char> stacks(kSelectThreads * kStackBytes);
+  static std::vector<char> stacks(kMostThreads * kStackBytes);
   std::vector<Fibre> fibres(threads);
   std::vector<unsigned> order(threads), blocks(columns * rows);
   std::iota(order.begin(), order.end(), 0);
@@ -109,33 +118,32 @@ bool run_grid(unsigned columns, unsigned rows, unsigned threads, bool has_barrie
   return true;
 }
 
-// Reads parameters from one buffer, each at its natural alignment, as the driver does.
-template <typename... Parameters>
-bool launch(void (*function)(Parameters...), const char* buffer, size_t size, const unsigned* shape,
-            bool has_barriers) {
-  size_t offset = 0;
-  auto next = [&](auto value) {
-    offset = (offset + alignof(decltype(value)) - 1) / alignof(decltype(value)) * alignof(decltype(value));
-    if (offset + sizeof value <= size) std::memcpy(&value, buffer + offset, sizeof value);
-    offset += sizeof value;
-    return value;
-  };
-  const std::tuple<Parameters...> arguments{next(Parameters{})...};
-  kernel = [&] { std::apply(function, arguments); };
-  return offset == size && run_grid(shape[0], shape[1], shape[2], has_barriers);
+template <typename... Parameters, size_t... indices>
+std::tuple<Parameters...> copy_arguments(void** addresses, std::index_sequence<indices...>) {
+  return {*static_cast<Parameters*>(addresses[indices])...};
 }
 
 }  // namespace host
 
-// `shape` is the grid's columns and rows, then the threads of a block.
-extern "C" bool launch_collect_candidates(const char* buffer, size_t size, const unsigned* shape) {
-  return host::launch(collect_candidates, buffer, size, shape, false);
+// Work happens only when the stream's owner runs it, as it would inside a CUDA graph. There is no default stream.
+using cudaStream_t = std::vector<std::function<bool()>>*;
+using cudaEvent_t = void*;
+enum cudaError_t { cudaSuccess, cudaErrorInvalidValue };
+
+cudaError_t cudaMemsetAsync(void* target, int value, size_t bytes, cudaStream_t stream) {
+  if (!stream) return cudaErrorInvalidValue;
+  stream->push_back([=] { return std::memset(target, value, bytes) != nullptr; });
+  return cudaSuccess;
 }
 
-extern "C" bool launch_select_faces(const char* buffer, size_t size, const unsigned* shape) {
-  return host::launch(select_faces, buffer, size, shape, true);
-}
-
-extern "C" bool launch_letterbox(const char* buffer, size_t size, const unsigned* shape) {
-  return host::launch(letterbox, buffer, size, shape, false);
+template <typename... Parameters>
+cudaError_t cudaLaunchKernel(void (*function)(Parameters...), dim3 grid, dim3 block, void** addresses, size_t,
+                             cudaStream_t stream) {
+  if (!stream || grid.x * grid.y == 0 || block.x > host::kMostThreads) return cudaErrorInvalidValue;
+  const auto arguments = host::copy_arguments<Parameters...>(addresses, std::index_sequence_for<Parameters...>{});
+  stream->push_back([=] {
+    host::kernel = [&] { std::apply(function, arguments); };
+    return host::run_grid(grid.x, grid.y, block.x, true);
+  });
+  return cudaSuccess;
 }
