@@ -1,4 +1,4 @@
-"""The plugin against TensorRT's real headers. No package that pip can install carries those."""
+"""The plugin against each version of TensorRT's real headers, which no package that pip can install carries."""
 
 import ctypes
 import os
@@ -7,60 +7,103 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 
-from tests.support import ROOT, python
+from tests.stand_ins.plugin import HostPlugin
+from tests.support import ROOT, lacking, python
+from tools.gpu_check.cases import CASES
 from trtface import TrtfaceError
 from trtface.engine.kernels import compile_plugin
-
-SYSTEM = [path.parent for path in Path("/usr/include").glob("*-linux-gnu/NvInferRuntime.h")]
-HEADERS = [Path(each) for each in os.environ.get("TRTFACE_TENSORRT_HEADERS", "").split(os.pathsep) if each] or SYSTEM
-with_headers = pytest.mark.parametrize(
-    "headers",
-    HEADERS or [pytest.param(None, marks=pytest.mark.skip("needs TensorRT's headers; set TRTFACE_TENSORRT_HEADERS"))],
-    ids=str,
-)
+from trtface.graph.plugin import with_plugin
 
 
-@with_headers
-def test_cmake_builds_a_library_that_offers_one_creator(nvcc, headers, tmp_path):
+def major_of(headers):
+    return int(re.search(r"define \w*MAJOR\w* (\d+)", (headers / "NvInferVersion.h").read_text())[1])
+
+
+SYSTEM = list(Path("/usr/include").glob("*-linux-gnu/NvInferRuntime.h"))
+PUBLIC = Path(os.environ.get("TRTFACE_DATA", os.devnull)).glob("tensorrt_headers/*/NvInferRuntime.h")
+HEADERS = sorted((path.parent for path in [*sorted(PUBLIC), *SYSTEM]), key=major_of)
+NONE = [pytest.param(None, marks=pytest.mark.skip("needs TensorRT's headers, in tensorrt_headers/ of TRTFACE_DATA"))]
+USED_CASES = ["no face", "vgg16's layout", "SCRFD's decoding", "YuNet's decoding", "NMS with a margin", "a batch"]
+
+
+def with_headers(folders):
+    return pytest.mark.parametrize("headers", folders or NONE, ids=lambda folder: folder and folder.name)
+
+
+def creators_in(path):
+    library, count = ctypes.CDLL(str(path)), ctypes.c_int()
+    (library.getCreators if hasattr(library, "getCreators") else library.getPluginCreators)(ctypes.byref(count))
+    return count.value
+
+
+@with_headers(HEADERS)
+def test_its_whole_life_on_the_host_gives_the_twins_faces(headers, tmp_path):
+    plugin = HostPlugin(headers, tmp_path)
+    for index, name in enumerate(USED_CASES):
+        case = CASES[name]()
+        graph = with_plugin(onnx.ModelProto(), case.contract, case.selection).graph
+        # Built for exactly these shapes, which leaves no slack in the workspace, or for larger ones.
+        largest = [np.add(each.shape, index % 2 * np.array([1, 0, 3, 5])) for each in case.maps]
+        outputs, twins = plugin.run(graph.node[0], case.maps, largest), case.twin()
+        for declared in graph.output:
+            sides = [side.dim_value or len(twins) for side in declared.type.tensor_type.shape.dim]
+            assert list(outputs[declared.name].shape) == sides
+        assert outputs.pop("counts").tolist() == list(map(len, twins))
+        assert sum(map(len, twins)) >= case.least_faces
+        for field, values in outputs.items():
+            for found, twin in zip(values, twins, strict=True):
+                np.testing.assert_allclose(found[: len(twin)], getattr(twin, field), rtol=1e-5, atol=1e-3)
+    del graph.node[0].attribute[0]
+    with pytest.raises(AssertionError, match="plugin != nullptr"):
+        plugin.run(graph.node[0], case.maps, largest)
+
+
+@with_headers(HEADERS[:1])
+def test_cmake_builds_it_for_orin(nvcc, headers, tmp_path):
     if shutil.which("cmake") is None:
-        pytest.skip("needs cmake")
+        lacking("cmake")
     settings = [f"-DTENSORRT_INCLUDE={headers}", "-DCMAKE_CUDA_ARCHITECTURES=87"]
     for step in (["-S", ROOT / "cpp_plugins", "-B", tmp_path, *settings], ["--build", tmp_path]):
         result = subprocess.run(["cmake", *step], capture_output=True, text=True, check=False)
         assert result.returncode == 0, result.stdout + result.stderr
-    library, count = ctypes.CDLL(str(tmp_path / "libtrtface_plugin.so")), ctypes.c_int()
-    (library.getCreators if hasattr(library, "getCreators") else library.getPluginCreators)(ctypes.byref(count))
-    assert count.value == 1
+    assert creators_in(tmp_path / "libtrtface_plugin.so") == 1
 
 
-@with_headers
-def test_a_real_registry_loads_it_and_creates_it_from_our_node(rtx, headers, tmp_path, monkeypatch):
+@with_headers(HEADERS[1:] or HEADERS)
+def test_nvcc_builds_it_for_orin_and_a_real_registry_creates_it(rtx, headers, tmp_path, monkeypatch):
     """TensorRT for RTX has mainline's registry, though it cannot put a plugin into a network."""
-    major = int(re.search(r"define \w*MAJOR\w* (\d+)", (headers / "NvInferVersion.h").read_text())[1])
     monkeypatch.setenv("TENSORRT_INCLUDE", str(headers))
-    (tmp_path / "plugin.so").write_bytes(compile_plugin("8.7", major))
-    with pytest.raises(TrtfaceError, match="another major version"):
-        compile_plugin("8.7", major + 1)
+    (tmp_path / "plugin.so").write_bytes(compile_plugin("8.7", major_of(headers)))
+    assert creators_in(tmp_path / "plugin.so") == 1
     code = f"""
-import numpy as np, tensorrt_rtx as trt
-from trtface.graph.model import Model
+import numpy as np, onnx, tensorrt_rtx as trt
 from trtface.graph.plugin import Selection, with_plugin
 from trtface.graph.writer import attributes_of
-model, registry = Model.load("slim"), trt.get_plugin_registry()
-node = with_plugin(model.graph, model.spec, Selection(0.5, 0.4)).graph.node[-1]
+from trtface.networks.slim import SLIM
+node = with_plugin(onnx.ModelProto(), SLIM.contract, Selection(0.5, 0.4)).graph.node[0]
+registry = trt.get_plugin_registry()
 registry.load_library({str(tmp_path / "plugin.so")!r})
-creator = registry.get_creator(node.op_type, "1", "")
-values = attributes_of(node).items()
-arrays = {{name: np.array(value, "f" if isinstance(value, float) else "i", ndmin=1) for name, value in values}}
+values = attributes_of(node)
+creator = registry.get_creator(node.op_type, values.pop("plugin_version").decode(), "")
+arrays = {{name: np.array(value, "f" if isinstance(value, float) else "i", ndmin=1) for name, value in values.items()}}
 kinds = {{"f": trt.PluginFieldType.FLOAT32, "i": trt.PluginFieldType.INT32}}
 fields = [trt.PluginField(name, array, kinds[array.dtype.kind]) for name, array in arrays.items()]
 for given in (fields, fields[1:]):
     print(creator.create_plugin("p", trt.PluginFieldCollection(given), trt.TensorRTPhase.BUILD) is not None)
 """
-    if major > 8:
+    if major_of(headers) > 8:
         assert python("-c", code).stdout.split() == ["True", "False"]
+
+
+@with_headers(HEADERS[:1])
+def test_the_headers_of_another_major_version_are_refused(nvcc, headers, monkeypatch):
+    monkeypatch.setenv("TENSORRT_INCLUDE", str(headers))
+    with pytest.raises(TrtfaceError, match="another major version"):
+        compile_plugin("8.7", major_of(headers) + 1)
 
 
 def test_without_headers_it_says_where_to_get_them(jetson, cli, tmp_path, monkeypatch):
