@@ -28,11 +28,12 @@ def parse(argv: Sequence[str]) -> Namespace:
         ("demo", "demo", _demo, "find the faces in the bundled photo, and draw them"),
         ("detect", "detect", add_detect_options, "find faces in photos, folders, videos, cameras and streams"),
         ("build-engine", "build_engine", _build_engine, "build a TensorRT engine, and check it against FP32"),
-        ("inspect", "inspect", _inspect, "show what an engine is, and whether it fits this device"),
-        ("doctor", "doctor", _doctor, "show what this device has and lacks, and how to fix it"),
+        ("inspect", "inspect", _inspect, "describe an engine, and say whether it can run on this device"),
+        ("doctor", "doctor", _doctor, "list what is installed or missing on this device, with fixes"),
+        ("selftest", "selftest", _selftest, "build, check and time everything on this device, and write a report"),
         ("bench", "bench", model_options.add_bench_options, "measure latency, and guard it against a baseline"),
         ("export", "export", add_export_options, "write a model as ONNX"),
-        ("calibrate", "calibrate", _calibrate, "measure INT8 ranges on your photos or video"),
+        ("calibrate", "calibrate", _calibrate, "measure the activation ranges that INT8 needs, on your photos"),
         (
             "compare",
             "compare",
@@ -74,13 +75,55 @@ def _demo(parser: ArgumentParser) -> None:
 
 def _inspect(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="an engine folder")
-    options.json(parser, "print the manifest and the verdict as one JSON object")
-    parser.add_argument("--device", type=INDEX, default=0, metavar="N", help="which GPU")
+    options.json(parser, "print the manifest, and whether it can run here, as one JSON object")
+    _device(parser)
 
 
 def _doctor(parser: ArgumentParser) -> None:
     options.json(parser, "print the findings as one JSON object")
-    parser.add_argument("--root", type=Path, default=Path("/"), metavar="DIR", help="where the board's files are")
+    parser.add_argument(
+        "--root", type=Path, default=Path("/"), metavar="DIR", help="read /etc, /proc and /sys below this folder"
+    )
+
+
+def _selftest(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "sources",
+        nargs="*",
+        type=Path,
+        metavar="PHOTOS",
+        help=f"{PHOTOS_HELP} to calibrate, compare and time on (default: the bundled photo and ranges)",
+    )
+    options.output(parser, "the report to write (default: %(default)s)", default=Path("trtface-selftest.txt"))
+    options.json(parser, "also print the report as one JSON object")
+    add("--model", default=BUNDLED_MODEL, help=f"{MODEL_HELP}; an engine folder is tested as it is")
+    add(
+        "--precisions",
+        type=values.list_of(values.one_of(*constants.PRECISIONS)),
+        default="fp32,fp16,int8",
+        metavar="P,...",
+        help="build an engine folder in each of these (default: %(default)s)",
+    )
+    add(
+        "--sizes",
+        type=values.list_of(values.size),
+        default="640x480,1280x720,1920x1080,3840x2160",
+        metavar="WxH,...",
+        help="the frame sizes to compare and time (default: %(default)s)",
+    )
+    add(
+        "--seconds",
+        type=values.number(float, 0.1, 3600),
+        default=constants.DEFAULT_BENCH_SECONDS,
+        metavar="N",
+        help="how long to run each timing (default: %(default)s)",
+    )
+    _device(parser)
+
+
+def _device(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", type=INDEX, default=0, metavar="N", help="the number of the GPU (default: 0)")
 
 
 def _build_engine(parser: ArgumentParser) -> None:
@@ -88,21 +131,43 @@ def _build_engine(parser: ArgumentParser) -> None:
     options.model(parser)
     options.output(parser, "the engine folder to write")
     options.choice(
-        parser, "--precision", ("auto", *PRECISIONS), "default: int8 if there are ranges or photos, else fp16"
+        parser,
+        "--precision",
+        ("auto", *PRECISIONS),
+        "default: int8 if the model is calibrated or --calib is given, else fp16",
     )
-    add("--calib", type=Path, metavar="PHOTOS", help="a folder, video or list; or a file from `trtface calibrate`")
-    add("--recipe", type=Path, metavar="FILE.toml", help="read options from a recipe; those typed here win")
-    add("--compute-capability", type=values.compute_capability, metavar="X.Y", help="the GPU to build for")
+    add(
+        "--calib",
+        type=Path,
+        metavar="PHOTOS",
+        help="photos to calibrate and check on (a folder, a video or a list), or a file from `trtface calibrate`",
+    )
+    add("--recipe", type=Path, metavar="FILE.toml", help="read options from this file; the command line overrides it")
+    add(
+        "--compute-capability",
+        type=values.compute_capability,
+        metavar="X.Y",
+        help="build for GPUs of this compute capability (default: this GPU's)",
+    )
     add("--workspace-mb", type=COUNT, metavar="N", help="the most scratch memory that TensorRT may use")
-    add("--device", type=INDEX, default=0, metavar="N", help="which GPU")
-    add("--batch", type=BATCH, default=1, metavar="N", help="the most frames at once (default: 1)")
-    add("--cache", action="store_true", help="build the engine that a Detector would, into its cache and not -o")
+    _device(parser)
+    add("--batch", type=BATCH, default=1, metavar="N", help="the most frames that it takes at once (default: 1)")
+    add(
+        "--cache",
+        action="store_true",
+        help="instead of writing a folder, build and cache the engine that a Detector would build at its first start",
+    )
     options.calibration(parser)
     add = parser.add_argument_group("a plan that outputs final boxes, for trtexec and C++").add_argument
     add("--plugin", action="store_true", help="end the plan in trtface's plugin; needs TensorRT's headers")
-    add("--threshold", type=SHARE, metavar="X", help="default: the model's own")
-    add("--nms-iou", type=SHARE, metavar="X", help="default: the model's own")
-    add("--max-faces", type=values.number(int, 1, constants.MOST_FACES), metavar="N", help="default: 2000")
+    add("--threshold", type=SHARE, metavar="X", help="the lowest score that it reports (default: the model's own)")
+    add("--nms-iou", type=SHARE, metavar="X", help="the IoU above which NMS drops a box (default: the model's own)")
+    add(
+        "--max-faces",
+        type=values.number(int, 1, constants.MOST_FACES),
+        metavar="N",
+        help="the most faces that it reports in a frame (default: 2000)",
+    )
 
 
 def _calibrate(parser: ArgumentParser) -> None:

@@ -35,12 +35,16 @@ def isolated(call: Callable[[], Any]) -> Outcome:
                 traceback.print_exc()
                 sys.exit(1)
 
-        child, value = context.Process(target=run, daemon=True), None
+        child, value = context.Process(target=run), None
         with sender:
             child.start()
-        with suppress(EOFError):
-            value = receiver.recv()
-        child.join()
+        try:
+            with suppress(EOFError):
+                value = receiver.recv()
+            child.join()
+        finally:
+            child.terminate()  # it is still running only if this process was interrupted
+            child.join()
         log.seek(0)
         return Outcome(value, _ending(child.exitcode or 0), log.read())
 
