@@ -233,7 +233,7 @@ extern "C" const char* live(const char* name, const char* version, const nvinfer
   REQUIRE(runner->enqueue(&tensors[0], &tensors[inputs], maps, outputs.data(), workspace, nullptr) != 0);
   REQUIRE(runner->enqueue(&tensors[0], &tensors[inputs], maps, outputs.data(), workspace, &graph) == 0);
   for (int launch = 0; launch < 2; ++launch) {
-    std::memset(workspace, 0x11, workspace_bytes);  // other layers use it between two launches
+    std::memset(workspace, 0xff, workspace_bytes);  // other layers use it between two launches
     for (auto& step : graph) REQUIRE(step());
   }
   destroy(plugin);
