@@ -129,3 +129,11 @@ def test_an_imported_model_is_proven_too(jetson, cli, data, tmp_path, monkeypatc
     faces, expected = Detector(tmp_path / "e", backend="tensorrt")(GROUP), Detector(data / file, backend="cpu")(GROUP)
     assert_finds(faces, expected.boxes, 0.95)
     assert faces.landmarks.shape == expected.landmarks.shape
+
+
+def test_a_plugin_that_keeps_few_faces_is_not_blamed_for_the_rest(jetson, cli, tmp_path, monkeypatch):
+    jetson()
+    monkeypatch.setattr("trtface.engine.builder.compile_plugin", lambda *_: b"library")
+    result = cli("build-engine", "--plugin", "--max-faces", 5, "--size", "320x256", "-o", tmp_path / "e")
+    assert result.status == 0, result.err
+    assert Engine.load(tmp_path / "e").manifest.checks[-1].comparison.faces >= FEWEST_FACES

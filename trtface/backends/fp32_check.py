@@ -18,6 +18,7 @@ from trtface.engine.folder import Engine
 from trtface.engine.gpu import Gpu
 from trtface.engine.manifest import Check
 from trtface.engine.tensorrt import BuildError, TensorRT
+from trtface.geometry.boxes import iou
 from trtface.geometry.passes import Pass, Size, size_of
 from trtface.geometry.planner import Coverage
 from trtface.geometry.postprocess import Selection
@@ -31,6 +32,7 @@ from trtface.progress import progress
 FEWEST_FACES = 50  # the fewest in which the default limit, a loss of 2%, is a whole face
 _MOST_SCORE_DRIFT = 0.05
 _LEAST_IOU = 0.9
+_SAME_FACE_IOU = 0.5
 # Where the bundled photo's front row has faces, and zooms that bring its faces to each of a model's levels.
 _VIEW_CENTRES = [(x, 180) for x in (556, 307, 852, 202, 650, 94)]
 _VIEW_ZOOMS = (8, 4, 2, 1, 0.6)
@@ -45,8 +47,10 @@ class Fp32Check:
         self._threshold = spec.threshold
         self.selection = Selection(search_threshold(spec.threshold), spec.nms_iou, DEFAULT_MAX_FACES, spec.nms_margin)
         if plugin:  # it cannot look below the threshold that is built in, so the comparison may have to move up
-            self.selection = replace(plugin, threshold=max(self.selection.threshold, plugin.threshold))
+            lowest = max(self.selection.threshold, plugin.threshold)
+            self.selection = replace(plugin, threshold=lowest, max_faces=max(plugin.max_faces, DEFAULT_MAX_FACES))
             self._threshold = max(spec.threshold, plugin.threshold + MARGIN)
+        self._most_faces = (plugin or self.selection).max_faces
         self.images: list[np.ndarray] = []
         self._expected: list[Detections] = []
         with self._on_cpu(model) as reference:
@@ -73,6 +77,8 @@ class Fp32Check:
             batch = slice(start, start + backend.batch)
             found = backend([Pixels.of(image) for image in self.images[batch]])
             for expected, faces in zip(self._expected[batch], found, strict=True):
+                if len(faces) == self._most_faces:  # which of many equally good faces fit is a matter of rounding
+                    expected = expected[(iou(expected.boxes, faces.boxes) >= _SAME_FACE_IOU).any(axis=1)]
                 tally.add(difference(expected, faces, (self._threshold, self._threshold)))
         return tally.comparison()
 
@@ -90,7 +96,7 @@ class Fp32Check:
 
     @property
     def _faces(self) -> int:
-        return sum(int((faces.scores >= self._threshold).sum()) for faces in self._expected)
+        return sum(int((faces.scores[: self._most_faces] >= self._threshold).sum()) for faces in self._expected)
 
     def _add(self, image: np.ndarray, reference: DenseBackend) -> None:
         self.images.append(image)
