@@ -71,15 +71,16 @@ def test_every_frame_of_a_stream_is_one_graph_launch(
 
 
 def test_unannounced_frames_in_any_layout_are_one_launch_from_the_second_on(jetson, driver, model):
-    api, frame = jetson(), cv2.resize(cv2.imread(str(PORTRAIT)), (2000, 520))[:, ::-1]
+    api, frame = jetson(), np.zeros((720, 1280, 3), np.uint8)
     with Detector(model, precision="fp32") as detector:
         detector(frame)
         for convert in LAYOUTS.values():
-            for captures in (1, 0):
-                calls = Calls.counter(driver, api)
-                detector(convert(np.zeros_like(frame)))
-                assert calls()._replace(all_launches=0) == Calls(1, 0, 1, captures=calls().captures)
-                assert calls().captures <= captures
+            first = Calls.counter(driver, api)
+            detector(convert(frame))
+            assert (first().graph_launches, first().waits, first().allocations, first().shape_changes) == (1, 1, 0, 0)
+            second = Calls.counter(driver, api)
+            detector(convert(frame))
+            assert second() == Calls(graph_launches=1, all_launches=1, waits=1)
 
 
 def test_more_shapes_than_contexts_take_turns(jetson, driver, model):

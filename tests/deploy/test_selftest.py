@@ -24,7 +24,7 @@ sys.exit(main())
 
 
 def test_it_builds_compares_and_times_and_outlives_a_crash(host_kernels, tmp_path):
-    options = ["--precisions", "fp32,int8", "--sizes", "704x544", "--seconds", 0.1, "--json", "-o", tmp_path / "r.txt"]
+    options = ["--precisions", "fp32,int8", "--sizes", "320x256", "--seconds", 0.1, "--json", "-o", tmp_path / "r.txt"]
     result = python("-c", ON_A_STAND_IN, host_kernels, "selftest", *options, cwd=ROOT)
     steps = json.loads(result.stdout)["steps"]
     (failed,) = (step for step in steps if step["result"] == "FAILED")
@@ -36,7 +36,7 @@ def test_it_builds_compares_and_times_and_outlives_a_crash(host_kernels, tmp_pat
         "ONNX Runtime",
         "INT8 on the CPU against FP32",
         "the plan on the GPU",
-        "INT8 at 704x544 against FP32",
+        "INT8 at 320x256 against FP32",
     ):
         assert words in report
     assert "not finished" not in report

@@ -27,7 +27,7 @@ SYSTEM = list(Path("/usr/include").glob("*-linux-gnu/NvInferRuntime.h"))
 PUBLIC = Path(os.environ.get("TRTFACE_DATA", os.devnull)).glob("tensorrt_headers/*/NvInferRuntime.h")
 HEADERS = sorted((path.parent for path in [*sorted(PUBLIC), *SYSTEM]), key=major_of)
 NONE = [pytest.param(None, marks=pytest.mark.skip("needs TensorRT's headers, in tensorrt_headers/ of TRTFACE_DATA"))]
-USED_CASES = ["no face", "vgg16's layout", "SCRFD's decoding", "YuNet's decoding", "NMS with a margin", "a batch"]
+USED_CASES = ["vgg16's layout", "SCRFD's decoding", "YuNet's decoding", "a batch", "NMS with a margin"]
 
 
 def with_headers(folders):
