@@ -48,7 +48,7 @@ def as_model(loaded: Loaded) -> "Model":
 def open_backend(loaded: Loaded, backend: str, options: BackendOptions) -> Backend:
     if backend in ("cpu", "tensorrt") and (options.budget_ms or options.cascade):
         raise TrtfaceError(
-            f"The {backend} backend always makes a whole pass, so it takes no budget_ms, oracle or search_model.",
+            f"The {backend} backend examines the whole frame, so budget_ms, oracle and search_model do not apply.",
             "Use the backend `active` or `auto`.",
         )
     if backend == "cpu":
@@ -101,7 +101,10 @@ def _on_gpu(loaded: Loaded, options: BackendOptions) -> DenseBackend:
                 f"The engine is {manifest.precision}, not {options.precision}.", "Drop the precision, or build another."
             )
         if options.batch > manifest.batch:
-            raise TrtfaceError(f"The engine's batch is {manifest.batch}.", f"Build it with `--batch {options.batch}`.")
+            raise TrtfaceError(
+                f"The engine takes at most {manifest.batch} frames at once.",
+                f"Build it with `--batch {options.batch}`.",
+            )
         tensorrt = TensorRT(manifest.tensorrt_module, MAINLINE, RTX)
     else:
         from trtface.backends.automatic_engine import automatic_engine

@@ -78,7 +78,7 @@ class Fp32Check:
             found = backend([Pixels.of(image) for image in self.images[batch]])
             for expected, faces in zip(self._expected[batch], found, strict=True):
                 if len(faces) == self._most_faces:  # which of many equally good faces fit is a matter of rounding
-                    expected = expected[(iou(expected.boxes, faces.boxes) >= _SAME_FACE_IOU).any(axis=1)]
+                    expected = expected[iou(expected.boxes, faces.boxes).max(axis=1) >= _SAME_FACE_IOU]
                 tally.add(difference(expected, faces, (self._threshold, self._threshold)))
         return tally.comparison()
 

@@ -62,7 +62,7 @@ class Engine:
         path = folder / MANIFEST
         if not path.is_file():
             raise TrtfaceError(
-                f"{folder} has no {MANIFEST}, so it is no engine.", "Make one with `trtface build-engine`."
+                f"{folder} has no {MANIFEST}, so it is not an engine folder.", "Make one with `trtface build-engine`."
             )
         manifest = records.loads(Manifest, files.read_text(path), FORMAT, path, _REBUILD, upgrade_manifest)
         contents = {}
@@ -84,13 +84,17 @@ def check_replaceable(folder: Path) -> None:
     if not folder.is_dir():
         raise TrtfaceError(f"{folder} is a file, and an engine is a folder.", "Choose another output path.")
     if folder.resolve().is_mount() or folder.samefile("."):
-        raise TrtfaceError(f"{folder} is a mount point or the current folder.", "Name a new folder inside it.")
+        raise TrtfaceError(
+            f"{folder} is a mount point or the current folder, so it cannot be replaced.",
+            "Name a new folder inside it.",
+        )
     names = {path.name for path in folder.iterdir()}
     if (folder / MANIFEST).is_file() and b'"trtface_version"' in files.read_bytes(folder / MANIFEST):
         names -= {MANIFEST, PLAN, KERNELS, MODEL, PLUGIN}
     if names:
         raise TrtfaceError(
-            f"{folder} holds {min(names)}, which is no part of an engine.", "Name a new or empty folder."
+            f"{folder} holds {min(names)}, which is not part of an engine, and would be deleted.",
+            "Name a new or empty folder.",
         )
 
 

@@ -89,7 +89,8 @@ class TensorRT:
         """The major version that the plugin's headers must have."""
         if self.module == RTX:  # its parser would abort the process
             raise TrtfaceError(
-                f"{self} has no plugin layers.", "Drop --plugin, or build on the GPU itself with mainline TensorRT."
+                f"{self} has no plugin layers, so it cannot build with the plugin.",
+                "Drop --plugin, or build on the GPU itself with mainline TensorRT.",
             )
         return int(self.version.split(".")[0])
 

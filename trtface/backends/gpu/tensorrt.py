@@ -26,7 +26,7 @@ def tensorrt_backend(
         if selection.threshold < baked.threshold or selection.nms_iou != baked.nms_iou:
             raise TrtfaceError(
                 f"The engine's plugin has a threshold of {baked.threshold} and an nms_iou of {baked.nms_iou} built in.",
-                "Only a higher threshold can be set now; for others, give them to `build-engine --plugin`.",
+                "Only a higher threshold can be set now. For other values, run `build-engine --plugin` with them.",
             )
         selection = replace(selection, max_faces=baked.max_faces)
     canvases = Canvases(engine.spec.face_sizes, engine.spec.pad_to, manifest.size, LARGEST_CANVAS)
