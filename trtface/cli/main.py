@@ -26,7 +26,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         interrupted = True
         raise KeyboardInterrupt
 
-    handlers = {stop: signal.signal(stop, interrupt) for stop in (signal.SIGINT, signal.SIGTERM)}
+    stops = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+        stops.append(signal.SIGHUP)
+    handlers = {stop: signal.signal(stop, interrupt) for stop in stops}
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
         prints_json = getattr(args, "json", False) or getattr(args, "events", False)
