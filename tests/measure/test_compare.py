@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import GROUP, GROUP_FACES
 from trtface import Detections
+from trtface.constants import BUNDLED_CALIBRATION, BUNDLED_WEIGHTS
 from trtface.graph.comparison import Tally, difference
 
 
@@ -35,3 +36,16 @@ def test_what_shrinking_loses_is_drawn_in_red(cli, photos, tmp_path):
     assert json.loads(result.out)["clearly_lost"] > 40
     sheet = cv2.imread(str(tmp_path / "worst.png"))
     assert (sheet[60:540, :640] == (60, 60, 255)).all(axis=2).sum() > 1000
+
+
+def test_both_models_are_named(cli):
+    title = cli("compare", GROUP, "--model", BUNDLED_WEIGHTS, "--precision", "fp32", "--reference-model", "slim").out
+    assert title.startswith(f"{BUNDLED_WEIGHTS} in fp32 on cpu against slim in fp32 on cpu: ")
+
+
+@pytest.mark.parametrize("limit", [1e30, 1e-30])
+def test_absurd_ranges_are_refused(cli, tmp_path, limit):
+    calibration = json.loads(BUNDLED_CALIBRATION.read_text())
+    (tmp_path / "a.json").write_text(json.dumps(calibration | {"ranges": dict.fromkeys(calibration["ranges"], limit)}))
+    result = cli("compare", GROUP, "--calib", tmp_path / "a.json")
+    assert (result.status, f"is {limit:g}, outside" in result.err) == (1, True)

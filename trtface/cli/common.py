@@ -35,7 +35,10 @@ def load_calibrated(args: Namespace) -> Loaded:
     if args.calib is None:
         return loaded
     if isinstance(loaded, Engine):
-        raise TrtfaceError("An engine's ranges are built in.", "Drop --calib, or run `trtface build-engine` with it.")
+        raise TrtfaceError(
+            "An engine's INT8 ranges are fixed when it is built.",
+            "Leave out --calib, or give it to `trtface build-engine`.",
+        )
     if is_calibration_file(args.calib):
         return loaded.calibrated(Calibration.load(args.calib))
     from trtface.deploy.calibrate import Settings, calibrate

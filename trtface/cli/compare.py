@@ -42,10 +42,11 @@ def run(args: Namespace) -> None:
                 worst.offer(picture, each)
 
     comparison = tally.comparison()
-    title = f"{candidate.precision} on {candidate.backend} against {reference.precision} on {reference.backend}"
+    names = ((args.model, candidate), (args.reference_model or args.model, reference))
+    title = " against ".join(f"{model} in {each.precision} on {each.backend}" for model, each in names)
     print(json.dumps(dataclasses.asdict(comparison)) if args.json else f"{title}: {comparison}")
     if comparison.faces == 0:
-        log.warning("The reference finds no faces here, so this says nothing of what is lost.")
+        log.warning("The reference finds no faces in these pictures, so the comparison cannot show any loss.")
     if args.output:
         images.write_image(args.output, worst.sheet())
         log.info(f"Wrote {args.output}")

@@ -8,6 +8,8 @@ from trtface.errors import TrtfaceError
 from trtface.geometry.passes import Size
 
 FORMAT = 1
+# Pixels reach 255 and the largest activations some thousands. With a range far outside these, INT8 holds no signal.
+_LEAST_RANGE, _GREATEST_RANGE = 1e-9, 1e6
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,9 @@ class Calibration:
     comparisons: dict[str, Comparison] = field(default_factory=dict)  # by precision, against FP32
 
     def __post_init__(self) -> None:
-        if not all(limit > 0 for limit in self.ranges.values()):
-            raise ValueError("a range is not positive")
+        for tensor, limit in self.ranges.items():
+            if not _LEAST_RANGE <= limit <= _GREATEST_RANGE:
+                raise ValueError(f"the range of {tensor} is {limit:g}, outside {_LEAST_RANGE:g} to {_GREATEST_RANGE:g}")
 
     def range_of(self, tensor: str) -> float:
         if tensor not in self.ranges:
