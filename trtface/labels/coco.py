@@ -79,7 +79,10 @@ def _photo(image: dict[str, Any], annotations: list[dict[str, Any]], images: Pat
         raise ValueError(f"a box of {image['file_name']} is not finite")
     ignored = np.array([_is_set(each.get("iscrowd")) or _is_set(each.get("ignore")) for each in annotations], bool)
     points = [flagged_points(each.get("keypoints") or [], unlabelled=0) for each in annotations]
-    return LabelledPhoto.of(image["file_name"], images, boxes, ignored, points, scores, from_xywh(false_alarms))
+    photo = LabelledPhoto.of(image["file_name"], images, boxes, ignored, points, scores, from_xywh(false_alarms))
+    width, height = (round(float(image.get(side) or 0)) for side in ("width", "height"))
+    photo.stated_size = (width, height) if min(width, height) > 0 else None
+    return photo
 
 
 def _is_set(flag: object) -> bool:

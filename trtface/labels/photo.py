@@ -10,10 +10,12 @@ from trtface import files
 from trtface.contract import LANDMARKS
 from trtface.errors import TrtfaceError
 from trtface.geometry.boxes import from_xywh
+from trtface.geometry.passes import Size
 
 
 class LabelledPhoto:
     model_labelled = False
+    stated_size: Size | None = None  # of the photo that was labelled, if the label file gives it
 
     def __init__(
         self,
@@ -47,6 +49,11 @@ class LabelledPhoto:
         ignored = ignored | (boxes[:, 2:] <= boxes[:, :2]).any(axis=1)
         landmarks = None if points is None else np.array(points, np.float32).reshape(-1, LANDMARKS, 2)
         return LabelledPhoto(name, images / name, boxes, ignored, landmarks, scores, false_alarms)
+
+    def scale(self, x: float, y: float) -> None:
+        factors = np.array((x, y, x, y), np.float32)
+        self.boxes, self.false_alarms = self.boxes * factors, self.false_alarms * factors
+        self.landmarks = self.landmarks * factors[:2]
 
     def short_hash(self) -> str:
         return files.sha256(files.read_bytes(self.path))[:16]

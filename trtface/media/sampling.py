@@ -9,6 +9,7 @@ import numpy as np
 from trtface import files
 from trtface.errors import TrtfaceError
 from trtface.geometry.passes import Size, resize, scale_size, scale_to_fit, size_of
+from trtface.media import data_yaml
 from trtface.media.inputs.naming import SUFFIXES, VIDEO_SUFFIXES, file_source
 from trtface.progress import progress
 
@@ -27,6 +28,8 @@ def expand(sources: Sequence[Path]) -> list[Path]:
             raise TrtfaceError(f"{source} does not exist.", "Name photos, a folder of them, a video or a list.")
         if source.is_dir():
             found = files.find(source, SUFFIXES)
+        elif source.suffix.lower() in data_yaml.SUFFIXES:
+            found = data_yaml.read_data_yaml(source, "train").photos
         else:
             found = _read_list(source) if source.suffix.lower() == ".txt" else [source]
         if not found:
