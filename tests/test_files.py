@@ -46,3 +46,19 @@ def test_finding_skips_hidden_files_and_survives_a_loop(tmp_path):
         files.write_bytes(tmp_path / name, b"")
     (tmp_path / "deep/loop").symlink_to(tmp_path)
     assert files.find(tmp_path, frozenset({".jpg"})) == [tmp_path / "a.JPG", tmp_path / "deep/c.jpg"]
+
+
+def test_a_replaced_file_keeps_its_mode_and_its_draft_is_private(tmp_path):
+    (path := tmp_path / "a").touch()
+    path.chmod(0o640)
+    with files.writing(path) as draft:
+        assert draft.stat().st_mode & 0o077 == 0
+    assert path.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("stem", ["a", "a" * 251])
+def test_numbers_go_on_after_old_files_are_deleted(tmp_path, stem):
+    first, second = (files.create_numbered(tmp_path / f"{stem}.mp4") for _ in range(2))
+    first.unlink()
+    third = files.create_numbered(first)
+    assert (first.stem, second.name[-9:], third.name[-9:]) == (stem, "_0002.mp4", "_0003.mp4")

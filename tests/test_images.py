@@ -1,13 +1,15 @@
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from tests.support import PORTRAIT, assert_finds, python
 from trtface import TrtfaceError, files
-from trtface.images import SUFFIXES, read_image, upright_size, write_image
+from trtface.images import SUFFIXES, as_pixels, read_image, read_with_profile, upright_size, write_image
+from trtface.media.job import Job
 
 TURNS = Image.Transpose
 STORED_AS = {2: TURNS.FLIP_LEFT_RIGHT, 3: TURNS.ROTATE_180, 4: TURNS.FLIP_TOP_BOTTOM, 5: TURNS.TRANSPOSE}
@@ -105,3 +107,47 @@ def test_every_file_of_the_format_suites_opens(data):
     paths = files.find(data / "formats", SUFFIXES)
     assert len(paths) > 100
     assert {read_image(path).shape[2] for path in paths} == {3}
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("grey", [False, True])
+def test_a_sensors_frame_is_scaled_by_the_bits_that_it_uses(photo, tmp_path, bits, grey):
+    plain = photo.convert("L" if grey else "RGB")
+    deep = np.asarray(plain)[..., :: 1 if grey else -1].astype(np.uint16) << (bits - 8)
+    cv2.imwrite(str(tmp_path / "a.png"), deep)
+    assert_reads_as(tmp_path / "a.png", plain)
+    assert (as_pixels(deep).bgr() == read_image(tmp_path / "a.png")).all()
+
+
+def test_exif_with_a_resolution_stored_as_text_still_turns_the_photo(photo, tmp_path):
+    entries = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    photo.transpose(STORED_AS[6]).save(tmp_path / "a.jpg", exif=exif)
+    assert_reads_as(tmp_path / "a.jpg", photo)
+    with Image.open(tmp_path / "a.jpg") as image:
+        assert as_pixels(image).size == photo.size
+
+
+def test_exif_that_is_nonsense_is_ignored(photo, tmp_path):
+    photo.save(tmp_path / "a.png", exif=b"Exif\0\0nonsense")
+    assert_reads_as(tmp_path / "a.png", photo)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.gif"])
+def test_what_is_transparent_never_shows(photo, tmp_path, name):
+    photo.putalpha(Image.fromarray(np.tile(np.arange(150) >= 50, (100, 1))))
+    photo.save(tmp_path / name)
+    image = read_image(tmp_path / name)
+    assert image[:, :50].min() == 255
+    assert image[:, 50:].std() > 30
+
+
+def test_copies_and_crops_keep_their_colours(detector, tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = profile.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")  # red for blue
+    with Image.open(PORTRAIT) as image:
+        image.save(tmp_path / "a.png", icc_profile=swapped, compress_level=1)
+    for name in ("b.jpg", "b.bmp"):
+        Job([tmp_path / "a.png"], tmp_path / name, crops=tmp_path).run(detector, lambda *_: None)
+    assert [read_with_profile(tmp_path / name).profile for name in ("b.jpg", "a.png-face0.jpg")] == [swapped] * 2
+    assert cv2.absdiff(read_image(tmp_path / "b.bmp"), read_image(PORTRAIT)[..., ::-1])[250:].mean() < 2

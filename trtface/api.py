@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 
 from trtface.backends.choice import load_model, model_files
+from trtface.checks import check_choice
 from trtface.constants import BUNDLED_MODEL, DEFAULT_RECONNECTS, DEFAULT_TIMEOUT
 from trtface.detections import Detections
 from trtface.detector import PATH_KEYWORDS, Detector
 from trtface.errors import TrtfaceError
 from trtface.files import PathLike
 from trtface.images import ImageLike, as_pixels
+from trtface.media.hiding import BLUR_STYLES
+from trtface.media.hiding.styles import hide_boxes
 from trtface.media.inputs.live import ReconnectPolicy
 from trtface.media.inputs.naming import as_names
 from trtface.media.job import Job, OnFrame, RunSummary
 from trtface.media.outputs.drawing import draw_faces
-from trtface.media.outputs.hiding import hide_boxes
 
 
 def draw(image: ImageLike, faces: Detections) -> np.ndarray:
@@ -25,9 +27,10 @@ def draw(image: ImageLike, faces: Detections) -> np.ndarray:
     return copy
 
 
-def blur(image: ImageLike, faces: Detections) -> np.ndarray:
+def blur(image: ImageLike, faces: Detections, style: str = BLUR_STYLES[0]) -> np.ndarray:
     """A BGR copy with these faces hidden. `process(..., blur=True)` also looks harder, and across frames."""
-    hide_boxes(copy := as_pixels(image).bgr().copy(), faces.boxes)
+    check_choice("style", style, BLUR_STYLES)
+    hide_boxes(copy := as_pixels(image).bgr().copy(), faces.boxes, style)
     return copy
 
 
@@ -36,6 +39,8 @@ def process(
     output: PathLike | None = None,
     *,
     blur: bool = False,
+    blur_style: str | None = None,
+    split: float | None = None,
     csv: PathLike | None = None,
     crops: PathLike | None = None,
     preview: bool = False,
@@ -53,6 +58,8 @@ def process(
         as_names(source),
         picture,
         blur=blur,
+        blur_style=blur_style,
+        split=split,
         csv=table,
         crops=folder,
         preview=preview,
@@ -61,9 +68,7 @@ def process(
     )
     model = keywords.pop("model", BUNDLED_MODEL)
     loaded = load_model(model)
-    with Detector(
-        loaded, threshold=job.threshold(keywords.pop("threshold", None), loaded.spec), **keywords
-    ) as detector:
+    with Detector(loaded, **job.detector_keywords(keywords, loaded.spec)) as detector:
         summary = job.run(detector, on_frame)
     if len(summary.errors) > 1:
         raise TrtfaceError(

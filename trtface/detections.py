@@ -66,5 +66,14 @@ class Detections:
         points = None if flipped.landmarks is None else flipped.landmarks[:, MIRRORED_LANDMARKS]
         return replace(flipped, boxes=flipped.boxes[:, [2, 1, 0, 3]], landmarks=points)
 
+    def turned(self, turns: int, size: tuple[int, int]) -> "Detections":
+        """As they lie once a picture of this size is turned anticlockwise by quarters. Landmarks keep their order."""
+        faces = self
+        for turn in range(turns % 4):
+            flipped = faces.scaled(-1, 1).shifted(size[turn % 2], 0)
+            points = None if flipped.landmarks is None else flipped.landmarks[..., [1, 0]]
+            faces = replace(flipped, boxes=flipped.boxes[:, [1, 2, 3, 0]], landmarks=points)
+        return faces
+
     def _arrays(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}

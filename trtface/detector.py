@@ -82,12 +82,14 @@ class Detector:
 
         loaded = load_model(model)
         usual: Any = loaded.spec
+        plugin = loaded.manifest.plugin if isinstance(loaded, Engine) else None
         if isinstance(loaded, Engine):
             if multi_scale or calib:
                 raise TrtfaceError(
-                    "An engine has one size and its own ranges.", "For multi_scale or calib, name a model."
+                    "An engine's size and INT8 ranges are fixed when it is built.",
+                    "To use multi_scale or calib, name a model instead of an engine folder.",
                 )
-            usual = loaded.manifest.plugin or usual
+            usual = plugin or usual
         elif calib:
             loaded = loaded.calibrated(Calibration.load(Path(calib)))
 
@@ -96,6 +98,9 @@ class Detector:
         self.contract: Contract = loaded.spec
         self.threshold: float = usual.threshold if threshold is None else float(threshold)
         self._max_faces = max_faces
+        # The limits of one call: an engine's fixed size, to which a larger image is shrunk, and the count of faces.
+        self.input_size = loaded.manifest.size if isinstance(loaded, Engine) else None
+        self.max_faces: int = min(max_faces, plugin.max_faces) if plugin else max_faces
         self._coverage = Coverage(max_side, min_face or 0, max_face or math.inf, multi_scale)
         # A pass finds more than a low max_faces, since some of its faces may be of unwanted sizes.
         selection = Selection(

@@ -2,48 +2,112 @@
 
 import io
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from trtface import files
-from trtface.errors import TrtfaceError
-from trtface.pixels import NV12, Pixels
+from trtface.errors import TrtfaceError, hide_passwords
+from trtface.pixels import NV12, Pixels, to_8_bits
 
 ImageLike = files.PathLike | np.ndarray | Image.Image | NV12  # or anything with __cuda_array_interface__
 
 MAX_PIXELS = 256_000_000  # above a 200 MP phone photo
-WRITABLE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".avif", ".gif", ".ppm", ".pgm"}
-)
-SUFFIXES = WRITABLE_SUFFIXES | {".heic", ".heif"}
+ANIMATED_SUFFIXES = frozenset({".gif", ".webp", ".png", ".apng", ".avif", ".tif", ".tiff"})
+WRITABLE_SUFFIXES = ANIMATED_SUFFIXES | {".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".ppm", ".pgm", ".pnm"}
+SUFFIXES = WRITABLE_SUFFIXES | {".heic", ".heif", ".hif", ".mpo", ".pbm", ".jp2", ".j2k", ".tga", ".dib", ".qoi"}
+QUALITY = 92
+_FORMATS_WITH_PROFILE = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF")
+_LONGEST_SHOWN_NAME = 400
 _pillow_limit = threading.Lock()
 pi_heif.register_heif_opener()
 
 
+class Orientation(NamedTuple):
+    """What makes a stored picture upright, in this order."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+    def apply(self, image: np.ndarray) -> np.ndarray:
+        if self.transpose:
+            image = cv2.transpose(image)
+        if self.flip_x or self.flip_y:
+            image = cv2.flip(image, -1 if self.flip_x and self.flip_y else int(self.flip_x))
+        return image
+
+
+_EXIF_ORIENTATIONS = {
+    number: Orientation(number > 4, number in (2, 3, 6, 7), number in (3, 4, 7, 8)) for number in range(2, 9)
+}
+
+
+class Decoded(NamedTuple):
+    image: np.ndarray  # upright uint8 BGR
+    profile: bytes | None  # the ICC profile that says what its colours mean; None is sRGB
+
+
 def as_pixels(image: ImageLike) -> Pixels:
     if isinstance(image, Image.Image):
-        return Pixels.of(_from_pillow(ImageOps.exif_transpose(image)))
+        return Pixels.of(decode(image).image)
     return Pixels.of(read_image(Path(image)) if isinstance(image, str | os.PathLike) else image)
 
 
 def read_image(path: Path) -> np.ndarray:
-    with _opened(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        return _from_pillow(image)
+    return read_with_profile(path).image
+
+
+def read_with_profile(path: Path) -> Decoded:
+    with opened(path) as image:
+        decoded = decode(image)
+        # Pillow keeps only the top 8 bits of 16-bit colour, which are nearly empty in a sensor's frame.
+        if image.mode == "RGB" and image.format in ("PNG", "TIFF", "PPM") and decoded.image.max() < 64:
+            deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+            if deep is not None and deep.dtype == np.uint16 and deep.shape == decoded.image.shape:
+                return decoded._replace(image=to_8_bits(deep))
+        return decoded
+
+
+def decode(image: Image.Image) -> Decoded:
+    """What is transparent becomes white, so that nothing invisible in the file can show in a copy."""
+    image.load()  # a TIFF turns itself as it loads, and drops its tag
+    orientation, profile = _orientation(image), image.info.get("icc_profile") or None
+    if image.mode == "F":
+        raise TrtfaceError("The image has floating-point pixels of unknown range.", "Save it with 8 or 16 bits.")
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
+        return Decoded(orientation.apply(Pixels.of(np.asarray(image).clip(0, 65535).astype(np.uint16)).bgr()), None)
+    if image.mode not in ("RGB", "RGBA", "P"):  # its profile does not describe RGB, so no copy can keep it
+        image, profile = _to_srgb(image, profile) if profile and image.mode in ("L", "CMYK") else image, None
+    if image.has_transparency_data:
+        layer, image = image.convert("RGBA"), Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    rgb = image if image.mode == "RGB" else image.convert("RGB")
+    return Decoded(orientation.apply(cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)), profile)
 
 
 def upright_size(path: Path) -> tuple[int, int]:
     """Width and height, from the header alone."""
-    with _opened(path) as image:
-        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8) and image.format != "TIFF"
-        return image.size[::-1] if turned else image.size
+    with opened(path) as image:
+        return image.size[::-1] if _orientation(image).transpose and image.format != "TIFF" else image.size
+
+
+def is_animated(path: Path) -> bool:
+    """Whether the file holds several frames or pages. One that cannot be read is reported when it is decoded."""
+    try:
+        with opened(path) as image:
+            # The further pictures in a phone's JPEG or HEIC are depth maps and previews.
+            return image.format not in ("MPO", "HEIF") and bool(getattr(image, "is_animated", False))
+    except TrtfaceError:
+        return False
 
 
 def is_other_kind(path: Path) -> bool:
@@ -70,17 +134,34 @@ def format_of(path: Path) -> str:
     return kind
 
 
-def write_image(path: Path, image: np.ndarray) -> None:
+def write_image(path: Path, image: np.ndarray, profile: bytes | None = None) -> None:
     kind, encoded = format_of(path), io.BytesIO()
-    try:
-        Image.fromarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).save(encoded, kind, quality=92)
-    except (OSError, ValueError) as error:
-        raise TrtfaceError(f"Cannot write {path}: {error}.", "End its name in .png.") from error
+    with encoding_errors(path):
+        picture = to_pillow(Decoded(image, profile), kind)
+        picture.save(encoded, kind, quality=QUALITY, icc_profile=picture.info.get("icc_profile"))
     files.write_bytes(path, encoded.getvalue())
 
 
+def to_pillow(decoded: Decoded, kind: str) -> Image.Image:
+    """For saving in this format, with the profile in its `info` or, if the format holds none, converted to sRGB."""
+    picture = Image.fromarray(cv2.cvtColor(decoded.image, cv2.COLOR_BGR2RGB))
+    if decoded.profile and kind not in _FORMATS_WITH_PROFILE:
+        picture = _to_srgb(picture, decoded.profile)
+    picture.info = {"icc_profile": decoded.profile} if decoded.profile and kind in _FORMATS_WITH_PROFILE else {}
+    return picture
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def encoding_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError) as error:
+        raise TrtfaceError(f"Cannot write {path}: {error}.", "Check the disk, or end its name in .png.") from error
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """Any failure inside the block is reported as this file's."""
     try:
         # Pillow's own size limit is global, and lower than a phone's photo; ours takes its place.
         with _pillow_limit:
@@ -96,17 +177,46 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             yield image
     except UnidentifiedImageError as error:
         raise TrtfaceError(f"{path} is not an image that trtface reads.", "Save it as JPEG or PNG.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise TrtfaceError(f"Cannot read {path}: {cause}.", "Check the path, and that the file is whole.") from error
+    except TrtfaceError:
+        raise
+    except MemoryError as error:
+        raise out_of_memory(path) from error
+    except Exception as error:  # Pillow's decoders raise nearly every kind for a damaged file
+        raise _unreadable(path, error) from (None if isinstance(error, FileNotFoundError) else error)
 
 
-def _from_pillow(image: Image.Image) -> np.ndarray:
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
-        return Pixels.of(np.asarray(image).clip(0, 65535).astype(np.uint16)).bgr()
-    if image.mode == "F":
-        raise TrtfaceError("The image has floating-point pixels of unknown range.", "Save it with 8 or 16 bits.")
-    if image.mode == "P":
-        image = image.convert("RGBA")
-    rgb = image if image.mode == "RGB" else image.convert("RGB")
-    return cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)
+def out_of_memory(name: object) -> TrtfaceError:
+    return TrtfaceError(f"There is not enough memory for {name}.", "Shrink it, or free some memory.")
+
+
+def _unreadable(path: Path, error: Exception) -> TrtfaceError:
+    name = str(path)
+    if name.startswith("data:"):
+        return TrtfaceError("A data: URL is not a file.", "Decode its base64, and save it or pass it as a PIL image.")
+    name = hide_passwords(name if len(name) <= _LONGEST_SHOWN_NAME else f"{name[:60]}...")
+    if re.match(r"\w\w+:/", name):
+        return TrtfaceError(f"{re.sub(':/+', '://', name, count=1)} is an address, not a file.", "Download it first.")
+    if re.match(r"[^/]+:\*\*\*@", name):
+        return TrtfaceError(f"There is no file named {name}.", "If it is a camera's address, begin it with rtsp://.")
+    cause = getattr(error, "strerror", None) or error
+    return TrtfaceError(f"Cannot read {name}: {cause}.", "Check the path, and that the file is whole.")
+
+
+def _orientation(image: Image.Image) -> Orientation:
+    """Damaged EXIF counts as none, as it does in a viewer."""
+    try:
+        return _EXIF_ORIENTATIONS[image.getexif()[ExifTags.Base.Orientation]]
+    except Exception:
+        return Orientation()
+
+
+def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
+    from PIL import ImageCms
+
+    try:
+        return (
+            ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB")
+            or image
+        )
+    except ImageCms.PyCMSError:  # a viewer ignores a damaged profile too
+        return image

@@ -60,7 +60,7 @@ class Pixels:
         layout, size = _nv12_layout(shape) if isinstance(image, NV12) else _packed_layout(shape)
         on_host = isinstance(data, np.ndarray)
         if on_host and (dtype.kind, dtype.itemsize) == ("u", 2):
-            data = (data >> 8).astype(np.uint8)
+            data = to_8_bits(data)
         elif dtype != np.uint8:
             raise TrtfaceError(f"An image array holds uint8, not {dtype}.", "Scale it to 0-255 and convert it.")
         return Pixels(data, layout, size, None if on_host else _device_memory(data, interface))
@@ -69,6 +69,12 @@ class Pixels:
         if self.device:
             raise TrtfaceError("This frame is on a GPU, and the backend is not.", "Copy it to a NumPy array first.")
         return self.data if self.layout == Layout.BGR else cv2.cvtColor(self.data, _TO_BGR[self.layout])
+
+
+def to_8_bits(image: np.ndarray) -> np.ndarray:
+    """Sensors put 10, 12 or 14 bits in a 16-bit word, and only the brightest pixel tells how many."""
+    bits = int(image.max()).bit_length()
+    return (image >> max(bits + bits % 2 - 8, 0)).astype(np.uint8)
 
 
 def cuda_interface(image: object) -> dict[str, Any] | None:

@@ -1,7 +1,10 @@
 import csv
 import json
 import math
+import os
+import pkgutil
 import shutil
+import sys
 from pathlib import Path
 
 import cv2
@@ -16,7 +19,7 @@ def test_json_is_one_line_an_image_and_all_else_goes_to_stderr(cli):
     group, empty = map(json.loads, result.out.splitlines())
     assert empty == {"source": str(NO_FACE), "frame": 0, "width": 600, "height": 400, "faces": []}
     assert len(group["faces"]) == GROUP_FACES
-    assert list(group["faces"][0]) == ["box", "score"]
+    assert list(group["faces"][0])[:2] == ["box", "score"]
     assert result.status == 0
     assert "cpu backend" in result.err
 
@@ -104,3 +107,79 @@ def test_the_api_finishes_the_rest_and_then_raises(tmp_path, model):
     with pytest.raises(trtface.TrtfaceError, match=r"missing\.jpg"):
         trtface.process([tmp_path / "missing.jpg", PORTRAIT], tmp_path / "out", model=model, backend="cpu")
     assert (tmp_path / "out/astronaut.jpg").is_file()
+
+
+def test_files_that_are_skipped_and_folders_that_cannot_be_read_are_named(cli, tmp_path, monkeypatch):
+    (tmp_path / "locked").mkdir()
+    for name in ("a.pnm", "a.mpo"):
+        cv2.imencode(".ppm" if name == "a.pnm" else ".jpg", cv2.imread(str(PORTRAIT)))[1].tofile(tmp_path / name)
+    (tmp_path / "a.cr3").touch()
+    listing = os.scandir
+
+    def guarded(path):  # permissions do not stop root
+        if Path(path).name == "locked":
+            raise PermissionError(13, "Permission denied", path)
+        return listing(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    result = cli("detect", tmp_path)
+    assert (result.status, result.out.count(": 1 face")) == (1, 2)
+    assert "a.cr3" in result.err
+    assert "locked: Permission denied" in result.err
+
+
+def test_the_longest_names_get_outputs_of_their_own(cli, tmp_path):
+    (tmp_path / "in").mkdir()
+    for last in "ab":
+        shutil.copy(PORTRAIT, tmp_path / "in" / f"{'é' * 125}{last}.mpo")
+    assert cli("detect", tmp_path / "in", "-o", tmp_path / "out", "--crops", tmp_path / "crops").status == 0
+    assert [len(list((tmp_path / name).glob("*.jpg"))) for name in ("out", "crops")] == [2, 2]
+
+
+@pytest.mark.parametrize("stage", ["trtface.images.decode", "trtface.detector.Detector.detect_frames"])
+def test_running_out_of_memory_stays_with_its_file(cli, monkeypatch, stage):
+    plain = pkgutil.resolve_name(stage)
+
+    def short_of_memory(*arguments):
+        if (arguments[1][0] if len(arguments) > 1 else arguments[0]).size == (1024, 512):
+            raise MemoryError
+        return plain(*arguments)
+
+    monkeypatch.setattr(stage, short_of_memory)
+    result = cli("detect", GROUP, PORTRAIT)
+    assert (result.status, result.out) == (1, f"{PORTRAIT}: 1 face\n")
+    assert f"not enough memory for {GROUP}" in result.err
+
+
+def test_the_table_is_finished_when_nobody_reads_stdout(cli, clip, tmp_path, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as broken, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", broken)
+        assert cli("detect", clip, "--json", "--csv", tmp_path / "a.csv").status == 0
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 13
+
+
+def test_a_closed_stdout_is_explained(cli, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        result = cli("detect", PORTRAIT)
+    assert (result.status, "Standard output is closed" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("data:image/png;base64," + "iVBO/" * 20_000, "base64"),
+        ("iVBO" * 20_000, "Check the path"),
+        ("http://127.0.0.1:1/a.jpg", "Download it first"),
+        ("admin:s3cret@127.0.0.1/stream", "rtsp://"),
+    ],
+    ids=range(4),
+)
+def test_what_is_no_file_gets_one_short_line(cli, detector, name, remedy):
+    with pytest.raises(trtface.TrtfaceError, match=remedy) as raised:
+        detector(name)
+    assert cli("detect", name, "--backend", "cpu").err == f"error: {raised.value}\n"
+    assert len(str(raised.value)) < 200
+    assert "s3cret" not in str(raised.value)

@@ -7,8 +7,29 @@ import cv2
 import numpy as np
 
 from tests.support import PORTRAIT, PORTRAIT_FACE
+from trtface.media.frame import Frame
+from trtface.media.inputs.source import Source
+from trtface.media.inputs.video import VideoFile
+from trtface.pixels import Pixels
 
 STEP = 4
+
+
+class Replay(Source):
+    """A camera of ten frames a second that drops none and takes no time."""
+
+    name, live = "camera", True
+
+    def __init__(self, pictures):
+        self._pictures = pictures
+
+    def frames(self):
+        for index, picture in enumerate(self._pictures):
+            yield Frame(Pixels.of(picture.copy()), self, index, index / 10)
+
+
+def frames_of(path):
+    return [frame.image for frame in VideoFile(path).frames()]
 
 
 def walking(count=12, size=(320, 240)):

@@ -16,12 +16,15 @@ import av
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.media.clips import walking
 from tests.support import lacking
 from trtface import TrtfaceError
 from trtface.errors import hide_passwords
 from trtface.media.inputs import live
+from trtface.media.inputs.naming import sources_by_name
 
 PASSWORD = "hunter2secret"
 
@@ -186,12 +189,37 @@ def test_a_camera_that_is_not_there(cli):
         "rtsp://admin:p@s3cret/#@cam/a",
         "rtsp:/admin:s3cret@cam",
         "rtsp://cam/user=admin&password=s3cret&channel=1",
+        "http://cam/video.cgi?loginuse=admin&loginpas=s3cret",
+        "http://cam/a?u=admin&anything=s3cret==&s3cret",
+        "srt://cam:9000?x=s3cret",
+        "rtsp://cam/a;code=s3cret",
+        "rtsp://s3cret@cam/a",
+        "Cannot read admin:s3cret@cam/a: no such file.",
+        "cam/a?q=s3cret",
         'rtspsrc location=rtsp://cam user-id=a user-pw="a s3cret" ! decodebin',
     ],
 )
 def test_passwords_are_hidden(text):
     assert "s3cret" not in hide_passwords(text)
     assert "cam" in hide_passwords(text) or "10.0.0.2" in hide_passwords(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["rtsp://cam:554/live?channel=2&subtype=0", "Is it R&D/a.jpg? See me@2x.png, at 12:30.", "x=1;y=2"]
+)
+def test_other_text_is_left_alone(text):
+    assert hide_passwords(text) == text
+
+
+@given(st.text("abcXYZ019@:!$%+=_-.", min_size=1), st.text("abcxyz_", min_size=1))
+def test_no_password_changes_what_is_shown(password, key):
+    shown = hide_passwords(f"rtsp://me:{password}@cam/a?{key}=x{password.replace('@', '')}x")
+    assert shown == hide_passwords(shown) == f"rtsp://me:***@cam/a?{key}=***"
+
+
+def test_addresses_that_differ_only_in_secrets_keep_separate_names():
+    named = sources_by_name([f"rtsp://127.0.0.1/a?src={name}" for name in ("door", "yard")], live.ReconnectPolicy())
+    assert [source.name for _, (source,) in named] == ["rtsp://127.0.0.1/a?src=***", "rtsp://127.0.0.1/a?src=*** (2)"]
 
 
 def test_a_frame_is_plain_bgr(detector, clip):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import trtface
-from tests.media.clips import beep_time, walking, walking_face, write_clip
+from tests.media.clips import beep_time, frames_of, walking, walking_face, write_clip
 from tests.support import PORTRAIT, assert_finds
 from trtface import TrtfaceError
 
@@ -73,14 +73,15 @@ def test_a_raw_stream_and_a_file_with_no_suffix(detector, tmp_path, clip):
     assert len(read(detector, tmp_path / "download")[0]) == 12
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.flv"])
 def test_a_clip_that_is_cut_short_fails_and_leaves_no_copy(cli, tmp_path, name):
     noisy = [
         image + np.random.default_rng(index).integers(0, 9, image.shape, np.uint8)
         for index, image in enumerate(walking(30))
     ]
     source = write_clip(tmp_path / name, noisy)
-    source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
+    assert len(frames_of(source)) == 30
+    source.write_bytes(source.read_bytes()[: source.stat().st_size * 4 // 5])
     result = cli("detect", source, "-o", tmp_path / "out.mp4")
     assert result.status == 1
     assert name in result.err

@@ -1,13 +1,15 @@
 """`trtface detect`."""
 
 import logging
+import os
 import sys
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import dataclass
 
-from trtface.cli.common import load_calibrated, make_detector, model_inputs
+from trtface.cli.common import detector_keywords, load_calibrated, model_inputs
 from trtface.detections import Detections
+from trtface.detector import Detector
 from trtface.errors import TrtfaceError
 from trtface.media.frame import Frame, Origin
 from trtface.media.inputs.live import ReconnectPolicy
@@ -24,30 +26,32 @@ _MOST_VIDEOS_MEASURED = 100
 def run(args: Namespace) -> int:
     if args.output and args.output.suffix.lower() == ".csv" and not args.csv:
         args.csv, args.output = args.output, None
-    if args.blur and not (args.output or args.preview):
-        args.usage_error("--blur changes no input, so it needs -o or --preview")
-    outputs = {name: getattr(args, name) for name in ("blur", "csv", "crops", "preview")}
+    if (args.blur or args.blur_style) and not (args.output or args.preview):
+        args.usage_error("--blur never changes the input, so it needs -o or --preview")
+    outputs = {name: getattr(args, name) for name in ("blur", "blur_style", "split", "csv", "crops", "preview")}
     policy = ReconnectPolicy(args.timeout, args.reconnects)
     job = Job(args.sources, args.output, **outputs, policy=policy, protected=model_inputs(args))
     tallies: dict[Origin, _Tally] = {}
+    printer = _Printer(only_output=not (args.output or args.csv or args.crops or args.preview))
 
     loaded = load_calibrated(args)
     with (
-        make_detector(args, loaded, threshold=job.threshold(args.threshold, loaded.spec)) as detector,
+        Detector(loaded, **job.detector_keywords(detector_keywords(args), loaded.spec)) as detector,
         progress(None, "detecting", "frames", total=_length(job.sources), delay=1, leave=False) as bar,
     ):
 
         def say(line: str) -> None:
-            if sys.stdout.isatty():
+            if printer.is_terminal:
                 bar.clear()
-            print(line.encode(errors="replace").decode(), flush=True)
+            printer.say(line)
 
         def on_frame(frame: Frame, faces: Detections) -> None:
             bar.update()
             if args.json:
                 say(json_line(frame, faces))
             elif frame.origin.still:
-                say(f"{frame.source}: {_count(len(faces), 'face')}{'' if faces.complete else ', so far'}")
+                unfinished = "" if faces.complete else " (the time budget ended the search)"
+                say(f"{frame.source}: {_count(len(faces), 'face')}{unfinished}")
             if not frame.origin.still:
                 tallies.setdefault(frame.origin, _Tally()).add(frame, faces)
 
@@ -55,10 +59,31 @@ def run(args: Namespace) -> int:
 
     for source, tally in tallies.items():
         (log.info if args.json else say)(f"{source.name}: {tally}")
-    written = [args.output] if len(summary.written) > 1 else summary.written
-    for path in filter(None, (*written, args.csv, args.crops if args.crops and args.crops.exists() else None)):
+    written = [args.output] if len(summary.written) > 1 and args.output.is_dir() else summary.written
+    for path in filter(None, (*written, summary.table, args.crops if args.crops and args.crops.exists() else None)):
         log.info(f"Wrote {path}")
-    return int(bool(summary.errors))
+    return int(bool(summary.errors) or printer.failed)
+
+
+class _Printer:
+    """Prints to stdout. If that stops taking text, as it does after `| head`, the run's files are still finished."""
+
+    def __init__(self, only_output: bool) -> None:
+        if sys.stdout is None and only_output:
+            raise TrtfaceError("Standard output is closed, so the results have nowhere to go.", "Use --csv or -o.")
+        self._only_output, self.failed = only_output, False
+        self.is_terminal = sys.stdout is not None and sys.stdout.isatty()
+
+    def say(self, line: str) -> None:
+        try:
+            print(line.encode(errors="replace").decode(), flush=True)
+        except OSError as error:
+            if self._only_output:
+                raise
+            log.warning(f"Cannot print any more ({error.strerror}). The output files are still being written.")
+            self.failed = not isinstance(error, BrokenPipeError)
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 @dataclass
@@ -83,7 +108,7 @@ class _Tally:
         if self.longest_delay is None:
             return text
         mean, longest = 1e3 * self.total_delay / self.frames, 1e3 * self.longest_delay
-        return f"{text}; {self.dropped} dropped; capture to boxes {mean:.1f} ms on average, {longest:.1f} at most"
+        return f"{text}; {self.dropped} dropped; capture to boxes {mean:.1f} ms on average, {longest:.1f} ms at most"
 
 
 def _count(number: int, noun: str) -> str:

@@ -6,24 +6,39 @@ from pathlib import Path
 from trtface import constants
 from trtface.cli import options, values
 from trtface.cli.options import INDEX
+from trtface.media.hiding import BLUR_STYLES
 
 
 def add_detect_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     kinds = "a photo, folder or video; a camera's number or device; rtsp://..., csi://0 or a GStreamer pipeline"
     add("sources", nargs="+", metavar="SOURCE", help=kinds)
-    options.output(parser, "draw the faces into this image or video, or for several sources into this folder")
-    options.json(parser, "print one line of JSON a frame")
-    add("--csv", type=Path, metavar="FILE", help="write a row for each face")
-    add("--crops", type=Path, metavar="DIR", help="write each face as a picture")
-    add("--blur", action="store_true", help="hide the faces, and do not draw them; lowers the threshold to 0.2")
+    options.output(parser, "write the photo or video with its faces marked; for several sources, name a folder")
+    options.json(parser, "print one line of JSON for each photo or frame")
+    add("--csv", type=Path, metavar="FILE", help="write a table with a row for each face")
+    add("--crops", type=Path, metavar="DIR", help="save each face as a JPEG in this folder")
     add("--preview", action="store_true", help="show the frames in a window")
+
+    hiding = parser.add_argument_group("hiding faces")
+    text = "hide the faces in -o and --preview instead of marking them; this also searches more thoroughly"
+    hiding.add_argument("--blur", action="store_true", help=text)
+    text = "a soft ellipse (the default), coarse squares or a black rectangle; implies --blur"
+    options.choice(hiding, "--blur-style", BLUR_STYLES, text, default=None)
+
+    add = parser.add_argument_group("cameras and streams").add_argument
+    add("--split", type=values.number(float, 1), metavar="SECONDS", help="begin a new recording file this often")
     add(
         "--timeout",
         type=values.number(float, 0.01, 86_400),
         default=constants.DEFAULT_TIMEOUT,
         metavar="SECONDS",
-        help="how long a live source may be silent (default: %(default)s)",
+        help="connect again when no frame has come for this long (default: %(default)s)",
     )
-    add("--reconnects", type=INDEX, default=constants.DEFAULT_RECONNECTS, metavar="N", help="default: %(default)s")
+    add(
+        "--reconnects",
+        type=INDEX,
+        default=constants.DEFAULT_RECONNECTS,
+        metavar="N",
+        help="give up after this many failed attempts in a row (default: %(default)s)",
+    )
     options.detector(parser)

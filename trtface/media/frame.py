@@ -18,6 +18,12 @@ class Origin:
     still = False  # one photo, unrelated to any other
     live = False  # it goes on whether or not its frames are taken
     borrowed = False  # its maker may reuse a frame's memory for the next, so nothing is read ahead
+    paged = False  # its frames are the pages of a document
+
+    @property
+    def unrelated(self) -> bool:
+        """Whether a frame says nothing about the next."""
+        return self.still or self.paged
 
 
 @dataclass(eq=False)
@@ -31,6 +37,7 @@ class Frame:
     dropped: int = 0  # a live source's frames so far that a newer one overtook
     captured: float | None = None  # `time.monotonic()` when a live source delivered it
     delay: float | None = None  # seconds from then until its faces were found
+    profile: bytes | None = None  # a photo's ICC profile, which its copies and crops keep
 
     @property
     def source(self) -> str:

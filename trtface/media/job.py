@@ -1,27 +1,30 @@
 """The whole of `trtface detect`, for the CLI and for programs: sources in, every kind of output out."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from trtface import files, images
+from trtface.checks import check_choice, check_number
 from trtface.contract import Contract
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError, hide_passwords
 from trtface.media.frame import Frame, Origin
+from trtface.media.hiding import BLUR_STYLES
+from trtface.media.hiding.settings import hiding_keywords
+from trtface.media.hiding.tiles import TiledDetector
 from trtface.media.inputs.live import ReconnectPolicy
-from trtface.media.inputs.naming import sources_named
+from trtface.media.inputs.naming import sources_by_name
 from trtface.media.inputs.source import Source
+from trtface.media.outputs.crops import Crops
 from trtface.media.outputs.paths import picture_paths, refuse_clashes, short_names
 from trtface.media.outputs.preview import Preview
-from trtface.media.outputs.renderer import Renderer
+from trtface.media.outputs.renderer import Renderer, Rendering
 from trtface.media.outputs.tables import CsvTable, csv_table
-from trtface.media.stream import FrameDetector, detect_group, groups
+from trtface.media.stream import FrameDetector, FrameStream, detect_group, groups
 
 log = logging.getLogger("trtface")
 OnFrame = Callable[[Frame, Detections], None]
@@ -31,6 +34,7 @@ OnFrame = Callable[[Frame, Detections], None]
 class RunSummary:
     frames: int = 0
     written: list[Path] = field(default_factory=list)  # the pictures and videos
+    table: Path | None = None
     errors: list[TrtfaceError] = field(default_factory=list)
 
 
@@ -43,113 +47,117 @@ class Job:
         output: Path | None = None,
         *,
         blur: bool = False,
+        blur_style: str | None = None,
+        split: float | None = None,
         csv: Path | None = None,
         crops: Path | None = None,
         preview: bool = False,
         policy: ReconnectPolicy = ReconnectPolicy(),  # noqa: B008
         protected: Iterable[Path] = (),
     ) -> None:
-        if blur and not (output or preview):
-            raise TrtfaceError("Blurring changes no input, so it needs somewhere to go.", "Name an output with -o.")
-        named = [(name, sources_named(name, policy)) for name in names]
-        self._names, self.sources = short_names(named), [source for _, sources in named for source in sources]
-        self._paths = picture_paths(self._names, output) if output else {}
-        self._inputs = files.Inputs([*filter(None, (source.path for source in self.sources)), *protected])
+        self._blur_style = blur_style or (BLUR_STYLES[0] if blur else None)
+        if self._blur_style:
+            check_choice("blur_style", self._blur_style, BLUR_STYLES)
+            if not (output or preview):
+                raise TrtfaceError("Hiding faces never changes the input, so it needs an output.", "Name one with -o.")
+        check_number("split", split, 1)
+        named = sources_by_name(names, policy)
+        short, self.sources = short_names(named), [source for _, sources in named for source in sources]
+        self._live = any(source.live for source in self.sources)
+        if split and not (output and self._live):
+            raise TrtfaceError("--split divides the recording of a live source.", "Name a camera or stream, and -o.")
+        self._paths = picture_paths(short, output) if output else {}
+        inputs = files.Inputs([*filter(None, (source.path for source in self.sources)), *protected])
         planned = [(source.name, path) for source, path in self._paths.items()]
-        planned += [(source.name, crops / f"{name}.crops") for source, name in self._names.items()] if crops else []
-        refuse_clashes([*planned, *([("the table", csv)] if csv else [])], self._inputs)
-        self._blur, self._csv, self._crops, self._wants_preview = blur, csv, crops, preview
-        self._planned = set(self._paths.values())
-        self._preview: Preview | None = None
+        planned += [(source.name, crops / f"{name}.crops") for source, name in short.items()] if crops else []
+        refuse_clashes([*planned, *([("the table", csv)] if csv else [])], inputs)
+        self._crops = Crops(crops, short, inputs, set(self._paths.values())) if crops else None
+        self._csv, self._split, self._wants_preview = csv, split, preview
         self._table: CsvTable | None = None
         self.summary = RunSummary()
 
-    def threshold(self, asked: float | None, contract: Contract) -> float | None:
-        """A face left showing is worse than a blurred wall."""
-        return contract.hiding_threshold if self._blur and asked is None else asked
+    def detector_keywords(self, asked: dict[str, Any], contract: Contract) -> dict[str, Any]:
+        return hiding_keywords(asked, contract) if self._blur_style else asked
 
     def run(self, detector: FrameDetector, on_frame: OnFrame) -> RunSummary:
         """Files first, one after another, and then the live sources together until Ctrl-C."""
+        tiled, summary = TiledDetector(detector) if self._blur_style else None, self.summary
         with ExitStack() as stack:
-            self._preview = stack.enter_context(closing(Preview())) if self._wants_preview else None
-            self._table = stack.enter_context(csv_table(self._csv)) if self._csv else None
+            preview = stack.enter_context(closing(Preview())) if self._wants_preview else None
+            self._rendering = Rendering(
+                self._blur_style, detector.contract.threshold, self._split, preview, summary.written
+            )
+            if self._csv:
+                self._table = stack.enter_context(csv_table(self._csv, self._live))
+                summary.table = self._table.path
             for group in groups(self.sources):
-                (self._photos if group[0].still else self._videos)(detector, group, on_frame)
-            if self._preview and self.sources[-1].still and not any(source.live for source in self.sources):
-                self._preview.wait()
-        return self.summary
+                first = group[0]
+                results = detect_group(detector, group, self._fail if first.still or first.live else None, tiled)
+                with closing(results):
+                    if first.still:
+                        self._photos(results, on_frame)
+                    else:
+                        self._videos(results, first, on_frame)
+            if preview and self.sources[-1].still and not self._live:
+                preview.wait()
+        return summary
 
-    def _photos(self, detector: FrameDetector, photos: list[Source], on_frame: OnFrame) -> None:
-        with closing(detect_group(detector, photos, self._fail)) as results:
-            for frame, faces in results:
-                renderer = self._renderer(frame.origin)
-                try:
-                    self._take(frame, faces, renderer, on_frame)
-                    self._finish(frame.origin, renderer)
-                except TrtfaceError as error:
-                    self._fail(error)
+    def _photos(self, results: FrameStream, on_frame: OnFrame) -> None:
+        for frame, faces in results:
+            self._report(frame, faces, on_frame)
+            with self._confined(frame.origin):
+                self._render(frame, faces, renderer := self._renderer(frame.origin))
+                if renderer:
+                    renderer.finish()
 
-    def _videos(self, detector: FrameDetector, sources: list[Source], on_frame: OnFrame) -> None:
+    def _videos(self, results: FrameStream, first: Source, on_frame: OnFrame) -> None:
         """A recording keeps what it has when it is stopped or fails. A file's copy is whole, or is not written."""
-        live, renderers = sources[0].live, {}
-        try:
-            with closing(detect_group(detector, sources, self._fail if live else None)) as results:
+        renderers: dict[Origin, Renderer | None] = {}
+        with self._confined(first):
+            try:
                 for frame, faces in results:
                     if frame.origin not in renderers:
                         renderers[frame.origin] = self._renderer(frame.origin)
-                    self._take(frame, faces, renderers[frame.origin], on_frame)
-        except BaseException as error:
-            while renderers:
-                source, renderer = renderers.popitem()
-                if live:
-                    self._finish(source, renderer)
-                elif renderer:
+                    self._report(frame, faces, on_frame)
+                    self._render(frame, faces, renderers[frame.origin])
+            except BaseException as error:
+                if not first.live and (renderer := renderers.pop(first, None)):
                     renderer.abandon(error)
-            if isinstance(error, TrtfaceError):
-                self._fail(error)
-            elif not (live and isinstance(error, KeyboardInterrupt)):
-                raise
-        for source, renderer in renderers.items():
-            try:
-                self._finish(source, renderer)
-            except TrtfaceError as error:
-                self._fail(error)
+                if not (first.live and isinstance(error, KeyboardInterrupt)):
+                    raise
+            finally:
+                for source, renderer in renderers.items():
+                    with self._confined(source):
+                        if renderer:
+                            renderer.finish()
 
     def _renderer(self, source: Origin) -> Renderer | None:
         path = self._paths.get(source)
-        return Renderer(source, path, self._blur, self._preview) if path or self._preview else None
+        return Renderer(source, path, self._rendering) if path or self._rendering.preview else None
 
-    def _take(self, frame: Frame, faces: Detections, renderer: Renderer | None, on_frame: OnFrame) -> None:
-        if self._blur and renderer and not faces.complete and frame.origin.still:
-            raise TrtfaceError(
-                f"The budget ran out on {frame.source}, so a face may be left showing.", "Drop --budget-ms."
-            )
+    def _report(self, frame: Frame, faces: Detections, on_frame: OnFrame) -> None:
         self.summary.frames += 1
-        on_frame(frame, faces)
         if self._table:
             self._table.add(frame, faces)
+        on_frame(frame, faces)
+
+    def _render(self, frame: Frame, faces: Detections, renderer: Renderer | None) -> None:
         if self._crops:
-            self._write_crops(self._crops, frame, faces)
+            self._crops.add(frame, faces)
         if renderer:
             renderer.add(frame, faces)
-        if self._preview and self._preview.closed:
+        if self._rendering.preview and self._rendering.preview.closed:
             raise KeyboardInterrupt
 
-    def _write_crops(self, folder: Path, frame: Frame, faces: Detections) -> None:
-        numbers = range(len(faces)) if faces.ids is None else faces.ids.tolist()
-        corners = np.hstack([np.floor(faces.boxes[:, :2]), np.ceil(faces.boxes[:, 2:])]).astype(int).tolist()
-        for number, (x1, y1, x2, y2) in zip(numbers, corners, strict=True):
-            part = f"face{number}" if frame.origin.still else f"face{number}-frame{frame.index:06}"
-            path = folder / f"{self._names[frame.origin]}-{part}.jpg"
-            self._inputs.refuse(path)
-            if path in self._planned:
-                raise TrtfaceError(f"{path} would be both a crop and a drawn picture.", "Give them separate folders.")
-            images.write_image(path, frame.image[y1:y2, x1:x2])
-
-    def _finish(self, source: Origin, renderer: Renderer | None) -> None:
-        if renderer:
-            renderer.finish()
-            self.summary.written += filter(None, [self._paths.get(source)])
+    @contextmanager
+    def _confined(self, source: Origin) -> Iterator[None]:
+        """A failure stays with its source, and the others are finished."""
+        try:
+            yield
+        except TrtfaceError as error:
+            self._fail(error)
+        except MemoryError:
+            self._fail(images.out_of_memory(source.name))
 
     def _fail(self, error: TrtfaceError) -> None:
         log.error(hide_passwords(f"error: {error}"))

@@ -1,19 +1,22 @@
 """Sources in, frames with their faces out: decoding overlaps detection, and faces keep their ids."""
 
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, Protocol
 
 from trtface.backends.base import VideoState
 from trtface.concurrency import cores, ordered_map, prefetched
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError
+from trtface.images import out_of_memory
 from trtface.media.frame import Frame, Origin
+from trtface.media.hiding.tiles import LimitedDetector, TiledDetector
+from trtface.media.hiding.turns import TurnSearch
 from trtface.media.inputs.live import LiveSource, ReconnectPolicy
-from trtface.media.inputs.naming import as_names, sources_named
+from trtface.media.inputs.naming import as_names, sources_by_name
 from trtface.media.inputs.source import Source
 from trtface.media.tracking import Tracker
 from trtface.pixels import Pixels
@@ -26,7 +29,7 @@ _MOST_DECODERS = 4
 _POLL_SECONDS = 0.004
 
 
-class FrameDetector(Protocol):
+class FrameDetector(LimitedDetector, Protocol):
     """What a stream needs of the Detector."""
 
     @property
@@ -45,12 +48,13 @@ class _Video:
 
     state: VideoState | None
     tracker: Tracker
+    turns: TurnSearch | None
 
 
 def stream(detector: FrameDetector, given: Any, policy: ReconnectPolicy, on_error: OnError | None) -> FrameStream:
     """Several videos or cameras run together. Photos and folders go in turn."""
     names = as_names(given)
-    sources = [source for name in names for source in sources_named(name, policy)]
+    sources = [source for _, found in sources_by_name(names, policy) for source in found]
     if len(sources) == len(names) and not any(source.still for source in sources):
         return detect_group(detector, sources, on_error)
     return (pair for group in groups(sources) for pair in detect_group(detector, group, on_error))
@@ -65,13 +69,21 @@ def groups(sources: Sequence[Source]) -> Iterator[list[Source]]:
         yield live
 
 
-def detect_group(detector: FrameDetector, group: Sequence[Source], on_error: OnError | None) -> FrameStream:
-    return (_photos if group and group[0].still else _videos)(detector, group, on_error)
+def detect_group(
+    detector: FrameDetector, group: Sequence[Source], on_error: OnError | None, tiled: TiledDetector | None = None
+) -> FrameStream:
+    """With `tiled`, it makes the thorough search that hiding needs."""
+    return (_photos if group and group[0].still else _videos)(detector, group, on_error, tiled)
 
 
-def _videos(detector: FrameDetector, sources: Sequence[Source], on_error: OnError | None) -> FrameStream:
+def _videos(
+    detector: FrameDetector, sources: Sequence[Source], on_error: OnError | None, tiled: TiledDetector | None
+) -> FrameStream:
     """A frame of each source at a time, as one batch."""
-    videos: dict[Origin, _Video] = {source: _Video(detector.start_video(), Tracker()) for source in sources}
+    videos: dict[Origin, _Video] = {
+        source: _Video(detector.start_video(), Tracker(), TurnSearch(tiled, source) if tiled else None)
+        for source in sources
+    }
     waits = not any(source.live or source.borrowed for source in sources)
 
     def announce(frames: list[Frame]) -> list[Frame]:
@@ -81,21 +93,29 @@ def _videos(detector: FrameDetector, sources: Sequence[Source], on_error: OnErro
         return frames
 
     def detect(frames: list[Frame]) -> list[tuple[Frame, Detections]]:
+        if tiled:
+            return [(frame, tiled(frame.image)) for frame in frames]
         found = detector.detect_frames(
             [frame.pixels for frame in frames], [videos[frame.origin].state for frame in frames]
         )
         return list(zip(frames, found, strict=True))
+
+    def tracked(pairs: Iterable[tuple[Frame, Detections]]) -> FrameStream:
+        for frame, faces in pairs:
+            if frame.captured is not None:
+                frame.delay = time.monotonic() - frame.captured
+            yield frame, videos[frame.origin].tracker(faces, frame.index)
 
     with ExitStack() as stack:
         rounds = map(announce, stack.enter_context(closing(_rounds(sources, on_error))))
         results: Iterator[list[tuple[Frame, Detections]]] = map(detect, rounds)
         if waits:  # a live frame would only grow stale in a queue
             results = stack.enter_context(closing(ordered_map(detect, rounds, detector.lanes)))
-        for pairs in results:
-            for frame, faces in pairs:
-                if frame.captured is not None:
-                    frame.delay = time.monotonic() - frame.captured
-                yield frame, videos[frame.origin].tracker(faces, frame.index)
+        for frame, faces in chain.from_iterable(results):
+            turns = videos[frame.origin].turns
+            yield from tracked(turns.add(frame, faces) if turns else [(frame, faces)])
+    for video in videos.values():
+        yield from tracked(video.turns.finish() if video.turns else [])
 
 
 def _rounds(sources: Sequence[Source], on_error: OnError | None) -> Generator[list[Frame], None, None]:
@@ -121,13 +141,20 @@ def _reader(source: Source, shared: bool) -> Generator[Frame | None, None, None]
     return source.frames() if source.live or source.borrowed else prefetched(source.frames(), _FRAMES_AHEAD)
 
 
-def _photos(detector: FrameDetector, photos: Sequence[Source], on_error: OnError | None) -> FrameStream:
+def _photos(
+    detector: FrameDetector, photos: Sequence[Source], on_error: OnError | None, tiled: TiledDetector | None
+) -> FrameStream:
     def work(photo: Source) -> tuple[Frame, Detections] | TrtfaceError:
         try:
             frame = next(photo.frames())
         except TrtfaceError as error:
             return error
-        return frame, detector.detect_frames([frame.pixels])[0]
+        try:
+            if tiled:
+                return next(TurnSearch(tiled, photo).add(frame, tiled(frame.image)))
+            return frame, detector.detect_frames([frame.pixels])[0]
+        except MemoryError:
+            return out_of_memory(photo.name)
 
     with closing(ordered_map(work, photos, max(2, min(cores(), _MOST_DECODERS)))) as results:
         for result in results:

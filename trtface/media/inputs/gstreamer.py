@@ -13,9 +13,11 @@ import cv2
 from trtface.errors import TrtfaceError, hide_passwords
 from trtface.media.frame import Frame
 from trtface.media.inputs.camera import video_capture
+from trtface.media.inputs.converter import is_hdr, orientation
 from trtface.media.inputs.live import Captures, LiveSource, ReconnectPolicy
+from trtface.media.inputs.packets import video_packets
 from trtface.media.inputs.source import Frames, Source
-from trtface.media.inputs.video import Clock, VideoFile, orientation
+from trtface.media.inputs.video import Clock, VideoFile
 from trtface.pixels import NV12, Pixels
 
 # nvvidconv converts in hardware, and our kernel reads BGRx, so the CPU converts nothing.
@@ -67,12 +69,14 @@ class HardwareVideoFile(VideoFile):
         with self.opened() as (container, stream):
             codec, first = stream.codec_context, next(container.decode(stream), None)
             fits = first and codec.name in ("h264", "hevc") and codec.pix_fmt in ("yuv420p", "yuvj420p")
+            fits = fits and not is_hdr(codec)
             flip = _FLIP_METHODS[orientation(first)] if fits else None
         stamps = []
         with self.opened() as (container, stream):
             clock = Clock(self, stream)
             if fits:
-                stamps = [each.pts for each in self._packets(container, stream) if each.size and not each.is_discard]
+                packets = video_packets(container, stream, self.name)
+                stamps = [each.pts for each in packets if each.size and not each.is_discard]
         if stamps and None not in stamps:
             source = f'urisourcebin uri="{Path(self.path).absolute().as_uri()}"'
             text = f"{source} ! {_DECODE} ! {_CONVERT} flip-method={flip} ! {_BGRX} ! {_EVERY}"

@@ -1,13 +1,13 @@
 """RTSP and other network streams, decoded on the CPU."""
 
 import time
-from functools import partial
 
 import av
 
 from trtface.errors import TrtfaceError
+from trtface.media.inputs.converter import Converter
 from trtface.media.inputs.live import Captures, LiveSource, ReconnectPolicy
-from trtface.media.inputs.video import Converter, video_stream
+from trtface.media.inputs.video import video_stream
 
 # Over UDP a lost packet smears the picture, and FFmpeg would by default study the stream for 5 s first.
 _OPTIONS = {"rtsp_transport": "tcp", "analyzeduration": "300000", "fpsprobesize": "0"}
@@ -19,17 +19,20 @@ class NetworkStream(LiveSource):
         self._url = url
 
     def connect(self) -> Captures:
-        converter, heard = Converter(), time.monotonic()
+        converter, heard, count = Converter(), time.monotonic(), 0
         try:
             with av.open(self._url, options=_OPTIONS, timeout=self.policy.timeout) as container:
                 if container.duration and self._url.lower().startswith("http"):
                     raise TrtfaceError(
-                        f"{self.name} is a file, and a stream would drop its frames.", "Download it first."
+                        f"{self.name} is a video file, and reading it as a live stream would drop frames.",
+                        "Download it first.",
                     )
                 for packet in container.demux(video_stream(container, self.name)):
                     heard = time.monotonic()
                     try:
-                        yield from (partial(converter, decoded) for decoded in packet.decode())
+                        for decoded in packet.decode():
+                            count += 1
+                            yield converter.later(decoded)
                     except av.InvalidDataError:  # as before the first key frame
                         continue
         except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
@@ -39,4 +42,6 @@ class NetworkStream(LiveSource):
         except av.FFmpegError as error:
             silent = time.monotonic() - heard >= self.policy.timeout  # FFmpeg reports that as various errors
             raise ConnectionError("timed out" if silent else error.strerror) from None
+        if count == 1 and self._url.startswith("http"):
+            raise TrtfaceError(f"{self.name} is a single photo, not a stream.", "Download it first.")
         raise ConnectionError("the stream ended")

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable
 from pathlib import Path
 
 from trtface import images
+from trtface.errors import TrtfaceError
 from trtface.media.frame import Frame, Origin
 from trtface.pixels import Pixels
 
@@ -30,10 +31,22 @@ class Photo(Source):
         self.name, self.path = str(path), path
 
     def frames(self) -> Frames:
-        yield Frame(Pixels.of(images.read_image(self.path)), self)
+        image, profile = images.read_with_profile(self.path)
+        yield Frame(Pixels.of(image), self, profile=profile)
 
     def length(self) -> int:
         return 1
+
+
+class Unreadable(Photo):
+    """Stands for a subfolder that could not be listed, so that it fails in its turn and the rest are finished."""
+
+    def __init__(self, path: Path, error: TrtfaceError) -> None:
+        super().__init__(path)
+        self._error = error
+
+    def frames(self) -> Frames:
+        raise self._error
 
 
 class Supplied(Source):

@@ -7,17 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import av
-import cv2
-import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from trtface import images
-from trtface.errors import TrtfaceError
+from trtface.errors import TrtfaceError, hide_passwords
 from trtface.media.frame import Frame
+from trtface.media.inputs.converter import Converter
+from trtface.media.inputs.packets import decode, is_broadcast, video_packets
 from trtface.media.inputs.source import Frames, Source
 from trtface.pixels import Pixels
-
-_LONGEST_SHORTFALL = 1.0  # seconds by which a whole file may end before its header says
 
 
 class VideoFile(Source):
@@ -35,42 +32,35 @@ class VideoFile(Source):
         with self.opened() as (container, stream):
             stream.codec_context.thread_type = "AUTO"
             clock, converter = Clock(self, stream), Converter()
-            for packet in self._packets(container, stream):
-                for decoded in packet.decode():
+            for packet in video_packets(container, stream, self.name):
+                for decoded in decode(packet, skip_damage=is_broadcast(container)):
                     yield clock.frame(converter(decoded), decoded.pts, decoded.duration)
             if clock.count == 0:
                 raise TrtfaceError(f"{self.name} holds no frame.", "Check that it is whole.")
 
+    def open(self) -> tuple[Any, Any]:
+        """The container, which the caller closes, and its video stream."""
+        # No name reads as an address, and no playlist reaches beyond this machine.
+        options = {"protocol_whitelist": "file"}
+        container = av.open(f"file:{self.path.absolute()}", options=options)
+        try:
+            return container, video_stream(container, self.name)
+        except TrtfaceError:
+            container.close()
+            raise
+
     @contextmanager
     def opened(self) -> Iterator[tuple[Any, Any]]:
+        """FFmpeg's failures inside the block are reported as this file's."""
         try:
-            # No name reads as an address, and no playlist reaches beyond this machine.
-            options = {"protocol_whitelist": "file"}
-            with av.open(f"file:{self.path.absolute()}", options=options) as container:
-                yield container, video_stream(container, self.name)
+            container, stream = self.open()
+            with container:
+                yield container, stream
         except av.FFmpegError as error:
             raise TrtfaceError(
-                f"Cannot read {self.name}: {error.strerror}.", "Check the path, and that it is a whole photo or video."
-            ) from error
-
-    def _packets(self, container: Any, stream: Any) -> Iterator[Any]:
-        """A file that is cut short just ends, so its length is checked against its header."""
-        first, last = np.inf, -np.inf
-        for packet in container.demux():
-            if packet.pts is not None:
-                first = min(first, packet.pts * packet.time_base)
-                last = max(last, (packet.pts + (packet.duration or 0)) * packet.time_base)
-            if packet.stream.index == stream.index:
-                yield packet
-        stated = (container.duration or 0) / av.time_base
-        reached = float(last - min(first, 0))
-        exact = {"mp4", "matroska"} & set(container.format.name.split(","))  # other formats only estimate it
-        if exact and 0 < reached < stated - min(_LONGEST_SHORTFALL, 0.25 * stated) - 1 / float(
-            stream.average_rate or 1
-        ):
-            raise TrtfaceError(
-                f"{self.name} is cut short: it ends at {reached:.1f} of {stated:.1f} s.", "Copy it again."
-            )
+                f"Cannot read {hide_passwords(self.name)}: {error.strerror}.",
+                "Check the path, and that it is a whole photo or video.",
+            ) from None  # the cause repeats the name, which may be a mistyped address with its password
 
 
 class Clock:
@@ -94,30 +84,6 @@ class Clock:
         self._last, self.count = stamp, self.count + 1
         lasts = duration * self._base if duration else self._period
         return Frame(pixels, self._source, self.count - 1, float(stamp - self._first), stamp, lasts)
-
-
-class Converter:
-    """From decoded frames to upright BGR."""
-
-    def __init__(self) -> None:
-        self._reformatter = VideoReformatter()
-
-    def __call__(self, decoded: Any) -> Pixels:
-        image: np.ndarray = self._reformatter.reformat(decoded, format="bgr24").to_ndarray()
-        transposed, flip_x, flip_y = orientation(decoded)
-        if transposed:
-            image = cv2.transpose(image)
-        if flip_x or flip_y:
-            image = cv2.flip(image, -1 if flip_x and flip_y else int(flip_x))
-        return Pixels.of(image)
-
-
-def orientation(decoded: Any) -> tuple[bool, bool, bool]:
-    """Whether to transpose a frame, and then to flip it across and down. Selfie clips are mirrored too."""
-    if (data := decoded.side_data.get("DISPLAYMATRIX")) is None:
-        return False, False, False
-    (a, b, _), (c, d, _), _ = np.frombuffer(bytes(data), np.int32).reshape(3, 3).tolist()
-    return (True, c < 0, b < 0) if abs(b) > abs(a) else (False, a < 0, d < 0)
 
 
 def video_stream(container: Any, name: str) -> Any:

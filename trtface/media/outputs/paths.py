@@ -1,11 +1,12 @@
 """Where each source's output goes, so that none replaces an input or another output."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from pathlib import Path
 
 from trtface import files, images
 from trtface.errors import TrtfaceError
 from trtface.media.frame import Origin
+from trtface.media.inputs.animation import Animation
 from trtface.media.inputs.naming import SUFFIXES
 from trtface.media.outputs.formats import VIDEO_FORMATS
 
@@ -29,16 +30,21 @@ def picture_paths(names: dict[Origin, Path], output: Path) -> dict[Origin, Path]
     if suffix and not output.is_dir() and (one_file or suffix in SUFFIXES):
         if len(names) > 1:
             raise TrtfaceError(f"{len(names)} sources cannot all be drawn into {output}.", "Name a folder after -o.")
-        if next(iter(names)).still:
-            images.format_of(output)
-        elif suffix not in VIDEO_FORMATS:
-            raise TrtfaceError(f"Cannot write a video as {output}.", f"End its name in {', '.join(VIDEO_FORMATS)}.")
+        if suffix not in (writable := _writable_suffixes(source := next(iter(names)))):
+            kind = "a photo" if source.still else "all the frames of this source"
+            raise TrtfaceError(f"Cannot write {kind} as {output}.", f"End its name in {', '.join(sorted(writable))}.")
         return dict.fromkeys(names, output)
     paths = {}
     for source, name in names.items():
-        writable, usual = (images.WRITABLE_SUFFIXES, ".jpg") if source.still else (VIDEO_FORMATS.keys(), ".mp4")
-        paths[source] = output / (name if name.suffix.lower() in writable else f"{name}{usual}")
+        ending = "" if name.suffix.lower() in _writable_suffixes(source) else ".jpg" if source.still else ".mp4"
+        paths[source] = files.with_ending(output / name, ending)
     return paths
+
+
+def _writable_suffixes(source: Origin) -> Set[str]:
+    if source.still:
+        return images.WRITABLE_SUFFIXES
+    return VIDEO_FORMATS.keys() | (images.ANIMATED_SUFFIXES if isinstance(source, Animation) else set())
 
 
 def refuse_clashes(outputs: Iterable[tuple[str, Path]], inputs: files.Inputs) -> None:

@@ -1,33 +1,45 @@
 """One source's frames, with their faces drawn or hidden, on their way to a file or a window."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trtface import images
 from trtface.detections import Detections
 from trtface.media.frame import Frame, Origin
+from trtface.media.hiding.regions import RegionsToHide
+from trtface.media.hiding.styles import hide_boxes
+from trtface.media.inputs.animation import Animation
 from trtface.media.outputs.drawing import draw_faces
-from trtface.media.outputs.hiding import RegionsToHide, hide_boxes
+from trtface.media.outputs.formats import VIDEO_FORMATS
 from trtface.media.outputs.preview import Preview
-
-if TYPE_CHECKING:
-    from trtface.media.outputs.video import VideoWriter
 
 _FRAMES_QUEUED = 3
 
 
+@dataclass(frozen=True)
+class Rendering:
+    """What the renderers of one run have in common."""
+
+    blur_style: str | None  # None draws the faces
+    clear_score: float  # from which a box is surely a face
+    split: float | None
+    preview: Preview | None
+    written: list[Path]  # each adds its files
+
+
 class Renderer:
-    def __init__(self, source: Origin, path: Path | None, blur: bool, preview: Preview | None) -> None:
-        self._source, self._path, self._blur, self._preview = source, path, blur, preview
-        self._regions = RegionsToHide(source.live) if blur and not source.still else None
+    def __init__(self, source: Origin, path: Path | None, rendering: Rendering) -> None:
+        self._source, self._path, self._rendering = source, path, rendering
+        hides_video = rendering.blur_style and not source.unrelated
+        self._regions = RegionsToHide(source.live, rendering.clear_score) if hides_video else None
         self._stack = ExitStack()
-        self._writer: VideoWriter | None = None
+        self._write: Callable[[Frame], None] | None = None
         self._encoder = ThreadPoolExecutor(1, "trtface-encode")
         self._queued: deque[Future[None]] = deque()
 
@@ -35,21 +47,18 @@ class Renderer:
         """Draws on the frame's own image."""
         if self._source.borrowed:
             frame.image = frame.image.copy()
-        if not self._blur:
+        if self._rendering.blur_style:
+            self._hide(self._regions.add(frame, faces) if self._regions else [(frame, faces.boxes)])
+        else:
             draw_faces(frame.image, faces)
             self._emit(frame)
-        else:
-            self._hide(self._regions.add(frame, faces) if self._regions else [(frame, faces.boxes)])
 
     def finish(self) -> None:
-        try:
+        with self._stack, self._encoder:
             self._hide(self._regions.finish() if self._regions else [])
             self._drain(0)
-        except BaseException as error:
-            self.abandon(error)
-            raise
-        self._encoder.shutdown()
-        self._stack.close()
+        if self._path and not self._source.live:  # a recording names its own files
+            self._rendering.written.append(self._path)
 
     def abandon(self, reason: BaseException) -> None:
         """Leaves no file."""
@@ -58,21 +67,32 @@ class Renderer:
 
     def _hide(self, covered: Iterable[tuple[Frame, np.ndarray]]) -> None:
         for frame, boxes in covered:
-            hide_boxes(frame.image, boxes)
+            assert self._rendering.blur_style
+            hide_boxes(frame.image, boxes, self._rendering.blur_style)
             self._emit(frame)
 
     def _emit(self, frame: Frame) -> None:
-        if self._preview:
-            self._preview.show(None if self._source.still else self._source, frame.source, frame.image)
+        if preview := self._rendering.preview:
+            preview.show(None if self._source.still else self._source, frame.source, frame.image)
         if self._path and self._source.still:
-            images.write_image(self._path, frame.image)
+            images.write_image(self._path, frame.image, frame.profile)
         elif self._path:
-            if self._writer is None:
-                from trtface.media.outputs.video import video_writer
-
-                self._writer = self._stack.enter_context(video_writer(self._path, frame))
-            self._queued.append(self._encoder.submit(self._writer.write, frame, frame.image))
+            self._write = self._write or self._stack.enter_context(self._open(self._path, frame))
+            self._queued.append(self._encoder.submit(self._write, frame))
             self._drain(_FRAMES_QUEUED)
+
+    def _open(self, path: Path, first: Frame) -> AbstractContextManager[Callable[[Frame], None]]:
+        """The imports are late, so that a photo does not wait for FFmpeg."""
+        if isinstance(self._source, Animation) and path.suffix.lower() not in VIDEO_FORMATS:
+            from trtface.media.outputs.animation import animation_file, paged_file
+
+            return paged_file(path) if images.format_of(path) == "TIFF" else animation_file(path, self._source.loops)
+        from trtface.media.outputs.recording import recording
+        from trtface.media.outputs.video import video_file
+
+        if self._source.live:
+            return recording(path, self._rendering.split, self._rendering.written)
+        return video_file(path, first)
 
     def _drain(self, most: int) -> None:
         while len(self._queued) > most:

@@ -1,19 +1,25 @@
 """Faces as JSON lines and CSV."""
 
 import csv
+import io
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from trtface import files
 from trtface.contract import LANDMARKS
 from trtface.detections import Detections
+from trtface.errors import TrtfaceError
 from trtface.media.frame import Frame
 
 _COLUMNS = ("source", "frame", "time", "id", "x1", "y1", "x2", "y2", "score")
 _POINT_COLUMNS = [f"landmark{number}_{axis}" for number in range(1, LANDMARKS + 1) for axis in "xy"]
+_HEADER = ",".join([*_COLUMNS, *_POINT_COLUMNS]).encode() + b"\r\n"
+_SYNC_SECONDS = 1.0
 
 
 def json_line(frame: Frame, faces: Detections) -> str:
@@ -29,25 +35,65 @@ def json_line(frame: Frame, faces: Detections) -> str:
 
 
 class CsvTable:
-    """A row for each face."""
+    """A row for each face. A frame's rows are written together, and at once, so that `tail -f` can follow them."""
 
-    def __init__(self, writer: Any) -> None:
-        self._writer = writer
-        writer.writerow([*_COLUMNS, *_POINT_COLUMNS])
+    def __init__(self, path: Path, file: io.FileIO, live: bool) -> None:
+        self.path, self._file, self._live, self._synced_at = path, file, live, time.monotonic()
+        self.lost_rows = False
+        if file.tell() == 0:
+            self._append(_HEADER)
+        elif os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":  # the power failed in the middle of a row
+            self._append(b"\r\n")
 
     def add(self, frame: Frame, faces: Detections) -> None:
         # A spreadsheet would run a name that starts like a formula.
         name = f"'{frame.source}" if frame.source.lstrip().startswith(tuple("=+-@")) else frame.source
-        time = "" if frame.origin.still else round(frame.time, 6)
+        seconds, rows = "" if frame.origin.still else round(frame.time, 6), []
         for face in _listed(faces):
             points = [value for point in face.get("landmarks", [("", "")] * LANDMARKS) for value in point]
-            self._writer.writerow([name, frame.index, time, face.get("id", ""), *face["box"], face["score"], *points])
+            rows.append([name, frame.index, seconds, face.get("id", ""), *face["box"], face["score"], *points])
+        self._append(_encoded(rows))
+
+    def _append(self, rows: bytes) -> None:
+        with files.write_errors(self.path):
+            written = 0
+            try:
+                while written < len(rows):
+                    written += self._file.write(rows[written:])
+            except OSError:
+                self.lost_rows = True
+                self._file.truncate(self._file.seek(0, os.SEEK_END) - written)  # a full disk leaves no half row
+                raise
+            if self._live and time.monotonic() - self._synced_at >= _SYNC_SECONDS:
+                os.fsync(self._file.fileno())
+                self._synced_at = time.monotonic()
 
 
 @contextmanager
-def csv_table(path: Path) -> Iterator[CsvTable]:
-    with files.writing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        yield CsvTable(csv.writer(file))
+def csv_table(path: Path, live: bool) -> Iterator[CsvTable]:
+    """A live run adds to the file that is there. Any other run replaces it, once it has ended well."""
+    with ExitStack() as stack:
+        with files.write_errors(path):
+            path = _appendable(path) if live else path
+            written = path if live else stack.enter_context(files.drafted(path))
+            file = stack.enter_context(io.FileIO(written, "a+"))
+        yield (table := CsvTable(path, file, live))
+        if table.lost_rows and not live:
+            raise TrtfaceError(f"{path} was not written, because it would lack rows.", "Check the disk.")
+
+
+def _appendable(path: Path) -> Path:
+    """The table itself, unless it has other columns than ours."""
+    files.refuse_special(path)
+    if path.exists() and not _HEADER.startswith(files.read_bytes(path, len(_HEADER))):
+        return files.create_numbered(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _encoded(rows: Iterable[Iterable[object]]) -> bytes:
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def _listed(faces: Detections) -> list[dict[str, Any]]:
