@@ -14,6 +14,8 @@ from trtface.geometry.boxes import iou
 ROOT = Path(__file__).parents[1]
 PORTRAIT, NO_FACE, GROUP = ROOT / "tests/photos/astronaut.jpg", ROOT / "tests/photos/coffee.jpg", BUNDLED_PHOTO
 PORTRAIT_FACE = np.array([[180.0, 60, 270, 175]])  # model-labelled
+_GROUP_LABELS = np.loadtxt(ROOT / "tests/photos/solvay-1927.txt")
+GROUP_BOXES, GROUP_LANDMARKS = _GROUP_LABELS[:, :4], _GROUP_LABELS[:, 4:].reshape(-1, 5, 2)
 GROUP_FACES = 29
 
 

@@ -99,6 +99,13 @@ for given in (fields, fields[1:]):
         assert python("-c", code).stdout.split() == ["True", "False"]
 
 
+@with_headers(HEADERS)
+def test_the_cpp_example_compiles(nvcc, headers, tmp_path):
+    command = [nvcc, "-std=c++17", "-isystem", headers, "-c", ROOT / "cpp_plugins/example.cpp"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+
+
 @with_headers(HEADERS[:1])
 def test_the_headers_of_another_major_version_are_refused(nvcc, headers, monkeypatch):
     monkeypatch.setenv("TENSORRT_INCLUDE", str(headers))

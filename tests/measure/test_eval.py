@@ -1,13 +1,16 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import scipy.io
 
-from tests.support import GROUP, NO_FACE, PORTRAIT, PORTRAIT_FACE
+from tests.support import GROUP, GROUP_BOXES, GROUP_FACES, NO_FACE, PORTRAIT, PORTRAIT_FACE
 from trtface import files
+from trtface.geometry.boxes import to_xywh
 
+MODEL_CARD = {"easy": 0.905, "medium": 0.868, "hard": 0.691}
 X, Y, WIDTH, HEIGHT = (*PORTRAIT_FACE[0, :2], *(PORTRAIT_FACE[0, 2:] - PORTRAIT_FACE[0, :2]))
 
 
@@ -56,10 +59,30 @@ def test_own_labels(cli, tmp_path):
     assert cli("eval", "labels", tmp_path).out.splitlines()[-1].split() == ["all", "1", "1.000", "1.000"]
 
 
+@pytest.fixture(scope="module")
+def hard_set(tmp_path_factory):
+    """The group, with faces of 9 to 20 pixels, dimmed, noisy and compressed, beside a scene with no face."""
+    folder, rng, lines = tmp_path_factory.mktemp("hard"), np.random.default_rng(0), []
+    group, scene = cv2.imread(str(GROUP)), cv2.resize(cv2.imread(str(NO_FACE)), (640, 480))
+    for index, scale in enumerate(np.geomspace(0.24, 0.55, 12)):
+        small, image = cv2.resize(group, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), scene.copy()
+        image[: small.shape[0], : small.shape[1]] = small
+        image = image * rng.uniform(0.3, 0.8) + rng.normal(0, 7, (480, 640, 1))
+        cv2.imwrite(str(folder / f"{index}.jpg"), image.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 40])
+        lines += [f"{index}.jpg", str(GROUP_FACES), *(" ".join(map(str, box)) for box in to_xywh(GROUP_BOXES * scale))]
+    (folder / "labels.txt").write_text("\n".join(lines))
+    return folder
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_the_bundled_models_accuracy_on_a_hard_set_that_needs_no_download(cli, hard_set, precision):
+    assert json.loads(cli("eval", "labels", hard_set, "--precision", precision, "--json").out)["ap"] >= 0.89
+
+
 def test_the_bundled_models_accuracy_and_what_int8_costs(cli, data):
     fp32, int8 = (
         json.loads(cli("eval", "wider", data / "wider_dev", "--max-side", 640, "--precision", precision, "--json").out)
         for precision in ("fp32", "int8")
     )
-    assert int8["easy"] >= 0.80
+    assert all(int8[subset] >= stated - 0.005 for subset, stated in MODEL_CARD.items())
     assert all(fp32[subset] - int8[subset] <= 0.01 for subset in fp32)
