@@ -14,7 +14,7 @@ from trtface.training.distributed import ProcessGroup
 from trtface.training.methods import Method
 from trtface.training.window import PhotoSet, windows
 
-_MOST_WORKERS = 12
+_MOST_WORKERS = 16
 
 
 @dataclass

@@ -1,11 +1,12 @@
 """A batch's output maps as one flat list of anchors, which is how the losses see them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 
-from trtface.contract import CENTRE_VARIANCE, LANDMARKS, MAX_LOG_SIZE, SIZE_VARIANCE, Contract
+from trtface.contract import CENTRE_VARIANCE, LANDMARKS, MAX_LOG_SIZE, SIZE_VARIANCE, Contract, Level
 
 
 @dataclass(frozen=True)
@@ -19,19 +20,13 @@ class Predictions:
 
     @staticmethod
     def from_maps(maps: list[Tensor], contract: Contract) -> "Predictions":
-        logits, offsets, anchors, grids, first = [], [], [], [], 0
+        logits, offsets = [], []
         for output, level in zip(maps, contract.levels, strict=True):
             cells = output[:, : level.anchor_channels].float().unflatten(1, (level.split, level.split, level.channels))
             values = cells.permute(0, 4, 1, 5, 2, 3).flatten(1, 4)
             logits.append(values[..., -1] - values[..., 4:-1].amax(-1))
             offsets.append(values[..., :4])
-            rows, columns = (level.split * side for side in output.shape[2:])
-            y, x = (torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).T + 0.5) * level.stride
-            anchors.append(torch.stack([x, y, torch.full_like(x, level.size)], 1))
-            grids.append((level.stride, level.size, rows, columns, first))
-            first += rows * columns
-        device = maps[0].device
-        layout = torch.cat(anchors).to(device), torch.tensor(grids).to(device)
+        layout = _layout(contract.levels, tuple(output.shape[2:] for output in maps), maps[0].device)
         return Predictions(torch.cat(logits, 1), torch.cat(offsets, 1), *layout, maps, contract)
 
     def boxes(self, image: Tensor, anchor: Tensor) -> Tensor:
@@ -58,6 +53,19 @@ class Predictions:
         centre, side = self.anchors[anchor].split([2, 1], -1)
         shift = ((boxes[:, :2] + boxes[:, 2:]) / 2 - centre) / (CENTRE_VARIANCE * side)
         return torch.cat([shift, ((boxes[:, 2:] - boxes[:, :2]) / side).log() / SIZE_VARIANCE], -1)
+
+
+@lru_cache(maxsize=16)
+def _layout(levels: tuple[Level, ...], shapes: tuple[torch.Size, ...], device: torch.device) -> tuple[Tensor, Tensor]:
+    """The anchors and the grids of maps with these shapes."""
+    anchors, grids, first = [], [], 0
+    for level, shape in zip(levels, shapes, strict=True):
+        rows, columns = (level.split * side for side in shape)
+        y, x = (torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).T + 0.5) * level.stride
+        anchors.append(torch.stack([x, y, torch.full_like(x, level.size)], 1))
+        grids.append((level.stride, level.size, rows, columns, first))
+        first += rows * columns
+    return torch.cat(anchors).to(device), torch.tensor(grids).to(device)
 
 
 def iou(a: Tensor, b: Tensor) -> Tensor:
