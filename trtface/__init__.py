@@ -6,16 +6,23 @@ from typing import TYPE_CHECKING, Any
 from trtface.errors import TrtfaceError
 
 if TYPE_CHECKING:
-    from trtface.api import blur, draw, process
+    from trtface.api import align, blur, draw, process
     from trtface.detections import Detections
     from trtface.detector import Detector
+    from trtface.media.events import Event
     from trtface.media.frame import Frame
     from trtface.pixels import NV12
 
-__all__ = ["NV12", "Detections", "Detector", "Frame", "TrtfaceError", "blur", "draw", "process"]
+__all__ = ["NV12", "Detections", "Detector", "Event", "Frame", "TrtfaceError", "align", "blur", "draw", "process"]
 __version__ = "0.1.0"
 
-_HOMES = {"Detections": "detections", "Detector": "detector", "Frame": "media.frame", "NV12": "pixels"}
+_HOMES = {
+    "Detections": "detections",
+    "Detector": "detector",
+    "Event": "media.events",
+    "Frame": "media.frame",
+    "NV12": "pixels",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -89,6 +89,11 @@ class Contract:
             raise ValueError(f"a model has 1 to {MAX_LEVELS} levels, and a positive `pad_to`")
 
     @property
+    def weak_threshold(self) -> float:
+        """The score from which a box may keep a track alive."""
+        return (2 * self.hiding_threshold + self.threshold) / 3
+
+    @property
     def decoding_flags(self) -> int:
         """As the kernels' `Decoding` numbers them."""
         return self.landmarks + 2 * (self.box_sides == "linear") + 4 * (self.scoring == "geometric-mean")

@@ -21,15 +21,18 @@ from trtface.detections import Detections
 from trtface.engine.folder import Engine
 from trtface.errors import TrtfaceError, closed_error
 from trtface.files import PathLike
+from trtface.geometry.alignment import no_landmarks_error
 from trtface.geometry.boxes import sides
 from trtface.geometry.passes import Size
 from trtface.geometry.planner import Coverage
 from trtface.geometry.postprocess import Selection
+from trtface.geometry.zones import Polygons, Zones
 from trtface.graph.calibration import Calibration
 from trtface.images import ImageLike, as_pixels
 from trtface.pixels import Pixels, cuda_interface
 
 if TYPE_CHECKING:
+    from trtface.media.events import OnEvent
     from trtface.media.stream import FrameStream, OnError
 
 PATH_KEYWORDS = ("model", "calib", "search_model")
@@ -64,6 +67,7 @@ class Detector:
         budget_ms: float | None = None,
         oracle: str = ORACLES[0],
         search_model: PathLike | None = None,
+        zones: Polygons | None = None,
     ) -> None:
         self._keywords = {name: _portable(name, value) for name, value in locals().items() if name != "self"}
         check_choice("backend", backend, BACKENDS)
@@ -79,6 +83,7 @@ class Detector:
         check_number("device", device, 0, whole=True)
         check_number("batch", batch, 1, constants.LARGEST_BATCH, whole=True)
         check_number("budget_ms", budget_ms, 0.01)
+        self.zones = None if zones is None else Zones(zones)
 
         loaded = load_model(model)
         usual: Any = loaded.spec
@@ -96,12 +101,14 @@ class Detector:
         if cascade := oracle == "cascade" or bool(search_model):
             usual = Selection(constants.CASCADE_THRESHOLD, constants.CASCADE_NMS_IOU)
         self.contract: Contract = loaded.spec
+        self.has_landmarks: bool = loaded.spec.landmarks and not cascade
         self.threshold: float = usual.threshold if threshold is None else float(threshold)
         self._max_faces = max_faces
         # The limits of one call: an engine's fixed size, to which a larger image is shrunk, and the count of faces.
         self.input_size = loaded.manifest.size if isinstance(loaded, Engine) else None
         self.max_faces: int = min(max_faces, plugin.max_faces) if plugin else max_faces
-        self._coverage = Coverage(max_side, min_face or 0, max_face or math.inf, multi_scale)
+        bounds = self.zones.bounds if self.zones else ()
+        self._coverage = Coverage(max_side, min_face or 0, max_face or math.inf, multi_scale, bounds)
         # A pass finds more than a low max_faces, since some of its faces may be of unwanted sizes.
         selection = Selection(
             self.threshold,
@@ -146,14 +153,23 @@ class Detector:
         source: Any,
         *,
         on_error: "OnError | None" = None,
+        on_event: "OnEvent | None" = None,
+        align: bool = False,
         timeout: float = constants.DEFAULT_TIMEOUT,
         reconnects: int = constants.DEFAULT_RECONNECTS,
     ) -> "FrameStream":
-        """Give (frame, faces) for a file, folder, camera, address, pipeline or iterable of frames; or a list."""
+        """Give (frame, faces) for a file, folder, camera, address, pipeline or iterable of frames; or a list.
+
+        `on_event` is called when a track begins and ends. With `align`, the best shots that it gets are aligned.
+        """
+        from trtface.media.events import Watch
         from trtface.media.inputs.live import ReconnectPolicy
         from trtface.media.stream import stream
 
-        return stream(self, source, ReconnectPolicy(timeout, reconnects), on_error)
+        if align and not self.has_landmarks:
+            raise no_landmarks_error()
+        watch = None if on_event is None else Watch(on_event, align=align)
+        return stream(self, source, ReconnectPolicy(timeout, reconnects), on_error, watch)
 
     def expect(self, width: int, height: int) -> None:
         """Get ready for many frames of this size, which makes them up to a third faster on x86 from the first."""
@@ -166,8 +182,12 @@ class Detector:
         return self._backend.start_video()
 
     def detect_frames(self, frames: Sequence[Pixels], videos: Sequence[VideoState | None] = ()) -> list[Detections]:
+        """The faces of videos' frames may end with weak ones, under the threshold, which are for the tracker."""
         if self._closed:
             raise closed_error()
+        if self.zones:
+            for frame in frames:
+                self.zones.check(frame.size)
         self.stopwatch.lap("read")
         found = self._backend(frames, videos)
         wanted = [self._wanted(faces, frame.size) for faces, frame in zip(found, frames, strict=True)]
@@ -192,8 +212,10 @@ class Detector:
             return faces
         boxes = np.minimum(np.maximum(faces.boxes, 0), np.array(size * 2, np.float32))
         faces = replace(faces, boxes=boxes)
-        extent, (smallest, largest) = sides(boxes), (self._coverage.min_face, self._coverage.max_face)
-        if extent.min() >= max(smallest, 1) and largest == math.inf and len(boxes) <= self._max_faces:
+        if self.zones and len(faces := self.zones.keep(faces)) == 0:
+            return faces
+        extent, (smallest, largest) = sides(faces.boxes), (self._coverage.min_face, self._coverage.max_face)
+        if extent.min() >= max(smallest, 1) and largest == math.inf and len(faces) <= self._max_faces:
             return faces
         longer = extent.max(axis=1)
         kept = ((extent.min(axis=1) >= 1) & (longer >= smallest) & (longer <= largest)).nonzero()[0][: self._max_faces]

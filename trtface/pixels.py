@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from trtface.errors import TrtfaceError
-from trtface.geometry.passes import Size
+from trtface.geometry.passes import Rectangle, Size, window
 
 _LEGACY_STREAM = 1
 
@@ -69,6 +69,16 @@ class Pixels:
         if self.device:
             raise TrtfaceError("This frame is on a GPU, and the backend is not.", "Copy it to a NumPy array first.")
         return self.data if self.layout == Layout.BGR else cv2.cvtColor(self.data, _TO_BGR[self.layout])
+
+    def part(self, rectangle: Rectangle) -> tuple[np.ndarray, tuple[int, int]]:
+        """The pixels that cover a rectangle, as BGR, and their top left corner. No others are converted."""
+        x1, y1, x2, y2 = window(rectangle, 0, self.size, grid=2 if self.layout == Layout.NV12 else 1)
+        if self.device or self.layout == Layout.BGR:
+            return self.bgr()[y1:y2, x1:x2], (x1, y1)
+        data = self.data[y1:y2, x1:x2]
+        if self.layout == Layout.NV12:
+            data = np.concatenate([data, self.data[self.size[1] :][y1 // 2 : y2 // 2, x1:x2]])
+        return cv2.cvtColor(data, _TO_BGR[self.layout]), (x1, y1)
 
 
 def to_8_bits(image: np.ndarray) -> np.ndarray:

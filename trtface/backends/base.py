@@ -48,7 +48,8 @@ class Backend(Protocol):
     def __call__(self, frames: Sequence[Pixels], videos: Sequence[VideoState | None] = ()) -> list[Detections]:
         """Fresh arrays, in each frame's pixels, which the Detector then clips and limits.
 
-        Frames of videos come with their videos' states.
+        Frames of videos come with their videos' states. Their faces may end with weak ones, which score under the
+        threshold and only serve to keep tracks alive.
         """
 
     def start_video(self) -> VideoState | None:

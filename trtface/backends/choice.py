@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from trtface import files
 from trtface.backends.base import Backend, BackendOptions
 from trtface.backends.dense import DenseBackend
+from trtface.backends.windowed import Windowed
 from trtface.constants import BUNDLED_MODEL
 from trtface.engine.folder import Engine
 from trtface.engine.gpu import Gpu
@@ -86,7 +88,11 @@ def _on_cpu(loaded: Loaded, options: BackendOptions, shapes: Sequence[Size] = ()
 def _active(loaded: Loaded, options: BackendOptions) -> Backend:
     from trtface.backends.active.backend import ActiveBackend
 
-    return ActiveBackend(partial(_on_cpu, loaded, options), options)
+    coverage = options.coverage
+    options = replace(options, coverage=replace(coverage, zones=()))
+    active = ActiveBackend(partial(_on_cpu, loaded, options), options)
+    largest = min(coverage.max_face, loaded.spec.face_sizes.largest)
+    return Windowed(active, coverage.zones, largest) if coverage.zones else active
 
 
 def _on_gpu(loaded: Loaded, options: BackendOptions) -> DenseBackend:

@@ -42,7 +42,7 @@ class CpuBackend(DenseBackend):
         self._network: Runtime | None = runtime(graph, outputs, threads, shapes or ([size] if size else []))
         self._lock = threading.Lock()
 
-    def run(self, passes: Sequence[FramePass]) -> list[Detections]:
+    def run(self, passes: Sequence[FramePass], selection: Selection) -> list[Detections]:
         found, last = [], None
         for frame, plan in passes:
             if frame is not last:
@@ -52,7 +52,7 @@ class CpuBackend(DenseBackend):
                 scaled = resize(image, plan.scaled)
             canvas = plan.render(scaled)
             self.stopwatch.lap("letterbox")
-            found += self.find(canvas[None], self.selection)
+            found += self.find(canvas[None], selection)
         return found
 
     def prepare(self, canvas: Size) -> None:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from trtface.backends.base import VideoState
@@ -30,9 +31,12 @@ class DenseBackend(ABC):
     def __init__(self, contract: Contract, selection: Selection, coverage: Coverage, canvases: Canvases) -> None:
         self.contract, self.selection, self.coverage, self.canvases = contract, selection, coverage, canvases
         self.stopwatch = Stopwatch()
+        # Weak boxes would have a vote in the multi-scale test, and so would move its faces.
+        weakest = selection.threshold if coverage.multi_scale else min(selection.threshold, contract.weak_threshold)
+        self.video_selection = replace(selection, threshold=weakest)
 
     @abstractmethod
-    def run(self, passes: Sequence[FramePass]) -> list[Detections]:
+    def run(self, passes: Sequence[FramePass], selection: Selection) -> list[Detections]:
         """Each pass's faces, in its canvas's pixels."""
 
     @abstractmethod
@@ -50,9 +54,8 @@ class DenseBackend(ABC):
 
     def __call__(self, frames: Sequence[Pixels], videos: Sequence[VideoState | None] = ()) -> list[Detections]:
         plans = [plan_passes(frame.size, self.coverage, self.canvases) for frame in frames]
-        found = iter(
-            self.run([FramePass(frame, each) for frame, plan in zip(frames, plans, strict=True) for each in plan])
-        )
+        passes = [FramePass(frame, each) for frame, plan in zip(frames, plans, strict=True) for each in plan]
+        found = iter(self.run(passes, self.video_selection if videos else self.selection))
         return [
             self._merge([each.place(next(found), frame.size) for each in plan])
             for frame, plan in zip(frames, plans, strict=True)

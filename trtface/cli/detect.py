@@ -15,12 +15,14 @@ from trtface.media.frame import Frame, Origin
 from trtface.media.inputs.live import ReconnectPolicy
 from trtface.media.inputs.source import Source
 from trtface.media.job import Job
-from trtface.media.outputs.tables import json_line
+from trtface.media.outputs.tables import event_line, json_line
 from trtface.progress import progress
 
 log = logging.getLogger("trtface")
 
 _MOST_VIDEOS_MEASURED = 100
+_OTHER_OUTPUTS = ("output", "csv", "crops", "best_shots", "mqtt", "preview")  # than stdout
+_JOB_OPTIONS = ("blur", "blur_style", "split", "csv", "crops", "best_shots", "align", "mqtt", "mqtt_ca", "preview")
 
 
 def run(args: Namespace) -> int:
@@ -28,15 +30,27 @@ def run(args: Namespace) -> int:
         args.csv, args.output = args.output, None
     if (args.blur or args.blur_style) and not (args.output or args.preview):
         args.usage_error("--blur never changes the input, so it needs -o or --preview")
-    outputs = {name: getattr(args, name) for name in ("blur", "blur_style", "split", "csv", "crops", "preview")}
-    policy = ReconnectPolicy(args.timeout, args.reconnects)
-    job = Job(args.sources, args.output, **outputs, policy=policy, protected=model_inputs(args))
+    if args.align and not (args.crops or args.best_shots):
+        args.usage_error("--align shapes the pictures of --crops and --best-shots, so it needs one of them")
+    if args.mqtt_ca and not args.mqtt:
+        args.usage_error("--mqtt-ca needs --mqtt")
+    printer = _Printer(only_output=not any(getattr(args, name) for name in _OTHER_OUTPUTS))
+    job = Job(
+        args.sources,
+        args.output,
+        **{name: getattr(args, name) for name in _JOB_OPTIONS},
+        on_event=(lambda event: say(event_line(event))) if args.events else None,
+        event_shots=False,
+        policy=ReconnectPolicy(args.timeout, args.reconnects),
+        protected=model_inputs(args),
+    )
     tallies: dict[Origin, _Tally] = {}
-    printer = _Printer(only_output=not (args.output or args.csv or args.crops or args.preview))
+    in_words = not (args.json or args.events)
 
     loaded = load_calibrated(args)
+    keywords = detector_keywords(args) | {"zones": args.zones}
     with (
-        Detector(loaded, **job.detector_keywords(detector_keywords(args), loaded.spec)) as detector,
+        Detector(loaded, **job.detector_keywords(keywords, loaded.spec)) as detector,
         progress(None, "detecting", "frames", total=_length(job.sources), delay=1, leave=False) as bar,
     ):
 
@@ -49,7 +63,7 @@ def run(args: Namespace) -> int:
             bar.update()
             if args.json:
                 say(json_line(frame, faces))
-            elif frame.origin.still:
+            elif frame.origin.still and in_words:
                 unfinished = "" if faces.complete else " (the time budget ended the search)"
                 say(f"{frame.source}: {_count(len(faces), 'face')}{unfinished}")
             if not frame.origin.still:
@@ -58,9 +72,10 @@ def run(args: Namespace) -> int:
         summary = job.run(detector, on_frame)
 
     for source, tally in tallies.items():
-        (log.info if args.json else say)(f"{source.name}: {tally}")
+        (say if in_words else log.info)(f"{source.name}: {tally}")
     written = [args.output] if len(summary.written) > 1 and args.output.is_dir() else summary.written
-    for path in filter(None, (*written, summary.table, args.crops if args.crops and args.crops.exists() else None)):
+    folders = [folder for folder in (args.crops, args.best_shots) if folder and folder.exists()]
+    for path in filter(None, (*written, summary.table, *folders)):
         log.info(f"Wrote {path}")
     return int(bool(summary.errors) or printer.failed)
 

@@ -17,7 +17,15 @@ def add_detect_options(parser: ArgumentParser) -> None:
     options.json(parser, "print one line of JSON for each photo or frame")
     add("--csv", type=Path, metavar="FILE", help="write a table with a row for each face")
     add("--crops", type=Path, metavar="DIR", help="save each face as a JPEG in this folder")
+    add("--align", action="store_true", help="align crops and best shots for a recogniser, as ArcFace's 112x112")
     add("--preview", action="store_true", help="show the frames in a window")
+    options.zones(parser)
+
+    add = parser.add_argument_group("tracks in video").add_argument
+    add("--best-shots", type=Path, metavar="DIR", help="save the best picture of each track here when the track ends")
+    add("--events", action="store_true", help="print one line of JSON when a track begins and when it ends")
+    add("--mqtt", metavar="URL", help="publish events, and any best shots, to mqtt[s]://user:password@host:port/topic")
+    add("--mqtt-ca", type=Path, metavar="FILE", help="for mqtts: trust this certificate instead of the system's")
 
     hiding = parser.add_argument_group("hiding faces")
     text = "hide the faces in -o and --preview instead of marking them; this also searches more thoroughly"

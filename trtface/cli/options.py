@@ -71,6 +71,17 @@ def detector(parser: ArgumentParser, title: str = "detector") -> None:
     add("--search-model", type=Path, metavar="FILE", help="a file from `trtface fit-search`, for the active search")
 
 
+def zones(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--zone",
+        type=values.zone,
+        action="append",
+        dest="zones",
+        metavar="X1,Y1,X2,Y2",
+        help="report only faces whose centre is in this rectangle, or with more pairs this polygon; may be repeated",
+    )
+
+
 def calibration(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(

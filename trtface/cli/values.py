@@ -5,6 +5,8 @@ import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 
+from trtface.errors import TrtfaceError
+
 _SIDES = range(32, 8193)
 
 
@@ -26,6 +28,19 @@ def size(text: str) -> tuple[int, int]:
     if not match or not all(int(side) in _SIDES for side in match.groups()):
         raise ArgumentTypeError(f"expected WIDTHxHEIGHT, each from {_SIDES[0]} to {_SIDES[-1]}, not {text!r}")
     return int(match[1]), int(match[2])
+
+
+def zone(text: str) -> list[tuple[float, float]]:
+    from trtface.geometry.zones import checked_polygon  # late, so that --help needs no NumPy
+
+    try:
+        numbers = [float(part) for part in text.split(",")]
+        checked_polygon(corners := list(zip(numbers[::2], numbers[1::2], strict=True)), "this zone")
+    except ValueError:
+        raise ArgumentTypeError(f"expected x1,y1,x2,y2 in pixels, or more such pairs; not {text[:80]!r}") from None
+    except TrtfaceError as error:
+        raise ArgumentTypeError(str(error)) from None
+    return corners
 
 
 def compute_capability(text: str) -> str:

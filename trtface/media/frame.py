@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from trtface.detections import Detections
+from trtface.geometry.passes import Rectangle
 from trtface.pixels import Pixels
 
 
@@ -38,6 +40,8 @@ class Frame:
     captured: float | None = None  # `time.monotonic()` when a live source delivered it
     delay: float | None = None  # seconds from then until its faces were found
     profile: bytes | None = None  # a photo's ICC profile, which its copies and crops keep
+    wall_time: float | None = None  # `time.time()` when a live source delivered it, or when a file's was searched
+    to_hide: Detections | None = None  # when hiding: every face, in a zone or not, and not smoothed
 
     @property
     def source(self) -> str:
@@ -48,3 +52,7 @@ class Frame:
     def image(self) -> np.ndarray:
         """Upright uint8 BGR."""
         return self.pixels.bgr()
+
+    def part(self, rectangle: Rectangle) -> tuple[np.ndarray, tuple[int, int]]:
+        """As `Pixels.part`. A borrowed frame that has waited keeps its picture only in `image`."""
+        return (Pixels.of(self.image) if "image" in vars(self) else self.pixels).part(rectangle)

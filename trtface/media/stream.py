@@ -4,21 +4,23 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import groupby
 from typing import Any, Protocol
 
 from trtface.backends.base import VideoState
 from trtface.concurrency import cores, ordered_map, prefetched
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError
+from trtface.geometry.zones import Zones
 from trtface.images import out_of_memory
+from trtface.media.events import Visits, Watch
+from trtface.media.follower import Follower
 from trtface.media.frame import Frame, Origin
 from trtface.media.hiding.tiles import LimitedDetector, TiledDetector
 from trtface.media.hiding.turns import TurnSearch
 from trtface.media.inputs.live import LiveSource, ReconnectPolicy
 from trtface.media.inputs.naming import as_names, sources_by_name
 from trtface.media.inputs.source import Source
-from trtface.media.tracking import Tracker
 from trtface.pixels import Pixels
 
 FrameStream = Generator[tuple[Frame, Detections], None, None]
@@ -26,11 +28,15 @@ OnError = Callable[[TrtfaceError], None]
 
 _FRAMES_AHEAD = 3
 _MOST_DECODERS = 4
-_POLL_SECONDS = 0.004
+_POLL_SECONDS, _LONE_POLL_SECONDS = 0.004, 0.2
 
 
 class FrameDetector(LimitedDetector, Protocol):
     """What a stream needs of the Detector."""
+
+    threshold: float
+    has_landmarks: bool
+    zones: Zones | None
 
     @property
     def lanes(self) -> int: ...
@@ -47,17 +53,24 @@ class _Video:
     """All that is remembered of one video."""
 
     state: VideoState | None
-    tracker: Tracker
+    follower: Follower
     turns: TurnSearch | None
 
 
-def stream(detector: FrameDetector, given: Any, policy: ReconnectPolicy, on_error: OnError | None) -> FrameStream:
+def stream(
+    detector: FrameDetector, given: Any, policy: ReconnectPolicy, on_error: OnError | None, watch: Watch | None = None
+) -> FrameStream:
     """Several videos or cameras run together. Photos and folders go in turn."""
     names = as_names(given)
     sources = [source for _, found in sources_by_name(names, policy) for source in found]
     if len(sources) == len(names) and not any(source.still for source in sources):
-        return detect_group(detector, sources, on_error)
-    return (pair for group in groups(sources) for pair in detect_group(detector, group, on_error))
+        return detect_group(detector, sources, on_error, watch=watch)
+
+    def in_turn() -> FrameStream:
+        for group in groups(sources):
+            yield from detect_group(detector, group, on_error, watch=watch)
+
+    return in_turn()
 
 
 def groups(sources: Sequence[Source]) -> Iterator[list[Source]]:
@@ -70,29 +83,55 @@ def groups(sources: Sequence[Source]) -> Iterator[list[Source]]:
 
 
 def detect_group(
-    detector: FrameDetector, group: Sequence[Source], on_error: OnError | None, tiled: TiledDetector | None = None
+    detector: FrameDetector,
+    group: Sequence[Source],
+    on_error: OnError | None,
+    tiled: TiledDetector | None = None,
+    zones: Zones | None = None,
+    watch: Watch | None = None,
 ) -> FrameStream:
-    """With `tiled`, it makes the thorough search that hiding needs."""
-    return (_photos if group and group[0].still else _videos)(detector, group, on_error, tiled)
+    """With `tiled`, it makes the thorough search that hiding needs, and sets each frame's `to_hide`.
+
+    That search must look everywhere, so its zones are given here and not to the detector.
+    """
+    if tiled and detector.zones:
+        raise TrtfaceError("A Detector with zones does not look outside them, so it cannot be used to hide faces.")
+    zones = zones if tiled else detector.zones
+    if group and group[0].still:
+        return _photos(detector, group, on_error, tiled, zones)
+    return _videos(detector, group, on_error, tiled, zones, watch)
 
 
 def _videos(
-    detector: FrameDetector, sources: Sequence[Source], on_error: OnError | None, tiled: TiledDetector | None
+    detector: FrameDetector,
+    sources: Sequence[Source],
+    on_error: OnError | None,
+    tiled: TiledDetector | None,
+    zones: Zones | None,
+    watch: Watch | None,
 ) -> FrameStream:
     """A frame of each source at a time, as one batch."""
-    videos: dict[Origin, _Video] = {
-        source: _Video(detector.start_video(), Tracker(), TurnSearch(tiled, source) if tiled else None)
-        for source in sources
-    }
+
+    def start(source: Source) -> _Video:
+        # Hiding takes doubtful boxes too, but nobody should be told of them.
+        visits = Visits(source, watch, detector.contract.threshold if tiled else 0) if watch else None
+        follower = Follower(0 if tiled else detector.threshold, zones, visits, hiding=bool(tiled))
+        return _Video(detector.start_video(), follower, TurnSearch(tiled, source) if tiled else None)
+
+    videos: dict[Origin, _Video] = {source: start(source) for source in sources}
     waits = not any(source.live or source.borrowed for source in sources)
 
     def announce(frames: list[Frame]) -> list[Frame]:
         for frame in frames:
             if frame.index == frame.dropped:  # its source's first
+                if zones:
+                    zones.check(frame.pixels.size, frame.source)
                 detector.expect(*frame.pixels.size)
         return frames
 
     def detect(frames: list[Frame]) -> list[tuple[Frame, Detections]]:
+        if not frames:
+            return []
         if tiled:
             return [(frame, tiled(frame.image)) for frame in frames]
         found = detector.detect_frames(
@@ -100,25 +139,32 @@ def _videos(
         )
         return list(zip(frames, found, strict=True))
 
-    def tracked(pairs: Iterable[tuple[Frame, Detections]]) -> FrameStream:
+    def followed(pairs: Iterable[tuple[Frame, Detections]]) -> FrameStream:
         for frame, faces in pairs:
             if frame.captured is not None:
                 frame.delay = time.monotonic() - frame.captured
-            yield frame, videos[frame.origin].tracker(faces, frame.index)
+            frame.wall_time = time.time() - (frame.delay or 0)
+            yield frame, videos[frame.origin].follower(frame, faces)
 
     with ExitStack() as stack:
+        for video in videos.values():
+            stack.callback(video.follower.close)
         rounds = map(announce, stack.enter_context(closing(_rounds(sources, on_error))))
         results: Iterator[list[tuple[Frame, Detections]]] = map(detect, rounds)
         if waits:  # a live frame would only grow stale in a queue
             results = stack.enter_context(closing(ordered_map(detect, rounds, detector.lanes)))
-        for frame, faces in chain.from_iterable(results):
-            turns = videos[frame.origin].turns
-            yield from tracked(turns.add(frame, faces) if turns else [(frame, faces)])
-    for video in videos.values():
-        yield from tracked(video.turns.finish() if video.turns else [])
+        for found in results:
+            for silent in videos.keys() - {frame.origin for frame, _ in found}:
+                videos[silent].follower.wait()
+            for frame, faces in found:
+                turns = videos[frame.origin].turns
+                yield from followed(turns.add(frame, faces) if turns else [(frame, faces)])
+        for video in videos.values():
+            yield from followed(video.turns.finish() if video.turns else [])
 
 
 def _rounds(sources: Sequence[Source], on_error: OnError | None) -> Generator[list[Frame], None, None]:
+    """A round is empty if no live source has a new frame."""
     with ExitStack() as stack:
         readers = [stack.enter_context(closing(_reader(source, len(sources) > 1))) for source in sources]
         while readers:
@@ -131,27 +177,33 @@ def _rounds(sources: Sequence[Source], on_error: OnError | None) -> Generator[li
                 except TrtfaceError as error:
                     readers.remove(reader)
                     _report(error, on_error)
-            if frames:
-                yield frames
+            yield frames
 
 
 def _reader(source: Source, shared: bool) -> Generator[Frame | None, None, None]:
-    if isinstance(source, LiveSource) and shared:  # one that stalls must not hold up the others
-        return source.polled(_POLL_SECONDS)
+    if isinstance(source, LiveSource):  # one that stalls must not hold up the others
+        return source.polled(_POLL_SECONDS if shared else _LONE_POLL_SECONDS)
     return source.frames() if source.live or source.borrowed else prefetched(source.frames(), _FRAMES_AHEAD)
 
 
 def _photos(
-    detector: FrameDetector, photos: Sequence[Source], on_error: OnError | None, tiled: TiledDetector | None
+    detector: FrameDetector,
+    photos: Sequence[Source],
+    on_error: OnError | None,
+    tiled: TiledDetector | None,
+    zones: Zones | None,
 ) -> FrameStream:
     def work(photo: Source) -> tuple[Frame, Detections] | TrtfaceError:
         try:
             frame = next(photo.frames())
+            if zones:
+                zones.check(frame.pixels.size, frame.source)
         except TrtfaceError as error:
             return error
         try:
             if tiled:
-                return next(TurnSearch(tiled, photo).add(frame, tiled(frame.image)))
+                _, frame.to_hide = next(TurnSearch(tiled, photo).add(frame, tiled(frame.image)))
+                return frame, zones.keep(frame.to_hide) if zones else frame.to_hide
             return frame, detector.detect_frames([frame.pixels])[0]
         except MemoryError:
             return out_of_memory(photo.name)

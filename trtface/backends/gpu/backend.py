@@ -37,7 +37,7 @@ class GpuBackend(DenseBackend):
         self._lock = threading.Lock()
         self._release = weakref.finalize(self, _release, gpu, self._made, program)
         try:
-            self._prepare(canvases.fixed or DEFAULT_SIZE, lanes=1)  # CUDA and TensorRT finish loading on first use
+            self._prepare(canvases.fixed or DEFAULT_SIZE, 1, [selection])  # CUDA and TensorRT load on first use
         except BaseException:
             self.close()
             raise
@@ -47,20 +47,21 @@ class GpuBackend(DenseBackend):
         return all(lane.can_capture for lane in self._made)
 
     def expect(self, size: Size) -> None:
-        self._prepare(size, self.lanes)
+        self._prepare(size, self.lanes, [self.selection, self.video_selection])
 
-    def run(self, passes: Sequence[FramePass]) -> list[Detections]:
+    def run(self, passes: Sequence[FramePass], selection: Selection) -> list[Detections]:
         frames = [list(group) for _, group in groupby(passes, lambda each: each.frame)]
         found: list[Detections] = []
         with self._gpu.current(), self._lane() as lane:
             for start in range(0, len(frames), self.batch):
                 together = [each for frame in frames[start : start + self.batch] for each in frame]
                 batches = self._batches(together)
-                by_pass = dict(zip(chain(*batches), lane.run(batches, self.stopwatch), strict=True))
+                results = lane.run(batches, selection.min_logit, self.stopwatch)
+                by_pass = dict(zip(chain(*batches), results, strict=True))
                 found += [by_pass[each] for each in together]
         if not self._program.ends_in_plugin:
             return found
-        threshold = self.selection.threshold  # which may be above the one built into the plugin
+        threshold = selection.threshold  # which may be above the one built into the plugin
         return [faces[faces.scores >= threshold] for faces in found]
 
     def close(self) -> None:
@@ -72,13 +73,15 @@ class GpuBackend(DenseBackend):
             self._release()
             self._permits.release(self.lanes)
 
-    def _prepare(self, size: Size, lanes: int) -> None:
+    def _prepare(self, size: Size, lanes: int, selections: Sequence[Selection]) -> None:
         blank = Pixels.of(np.zeros((size[1], size[0], 3), np.uint8))
         batches = self._batches([FramePass(blank, each) for each in plan_passes(size, self.coverage, self.canvases)])
         # Under the lock, since two callers that each held one lane would wait for each other.
         with self._gpu.current(), self._lock, ExitStack() as held:
             for _ in range(lanes):
-                held.enter_context(self._lane()).prepare(batches)
+                lane = held.enter_context(self._lane())
+                for selection in selections:
+                    lane.prepare(batches, selection.min_logit)
 
     def _batches(self, passes: Sequence[FramePass]) -> list[list[FramePass]]:
         alike: dict[Size, list[FramePass]] = {}

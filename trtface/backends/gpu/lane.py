@@ -63,10 +63,10 @@ class Lane:
         self.can_capture = True
         self._fence = libcuda.Fence()
 
-    def run(self, batches: Batches, stopwatch: Stopwatch) -> list[Detections]:
+    def run(self, batches: Batches, min_logit: float, stopwatch: Stopwatch) -> list[Detections]:
         found: list[Detections] = []
         with self._recovering():
-            for work in self._stage(batches):
+            for work in self._stage(batches, min_logit):
                 stopwatch.lap("stage")
                 if stopwatch.stages is not None:
                     self._enqueue_timed(work, stopwatch)
@@ -79,10 +79,10 @@ class Lane:
                     found += results.read(batch.shape.images)
         return found
 
-    def prepare(self, batches: Batches) -> None:
+    def prepare(self, batches: Batches, min_logit: float) -> None:
         """Do now the allocating, first run and capture that these batches would cause."""
         with self._recovering():
-            for work in self._stage(batches):
+            for work in self._stage(batches, min_logit):
                 if not self._is_warm(work):
                     self._enqueue(work)
                     self._stream.synchronize()
@@ -108,7 +108,7 @@ class Lane:
         finally:
             self._letterbox.forget()
 
-    def _stage(self, batches: Batches) -> Iterator[Work]:
+    def _stage(self, batches: Batches, min_logit: float) -> Iterator[Work]:
         """One launch, unless the photo is huge. Each must finish before the next is staged."""
         for memory in filter(None, dict.fromkeys(each.frame.device for passes in batches for each in passes)):
             if libcuda.device_of(memory.address) != self._gpu.index:
@@ -122,7 +122,7 @@ class Lane:
                 self._networks.provide(batch.shape, self._drop_graphs)
             while len(self._results) < len(work.batches):
                 self._results.append(self._make_results())
-            yield work
+            yield work._replace(min_logit=min_logit)
 
     def _steps(self, work: Work) -> Iterator[str]:
         """Queues each step, and then gives its name."""
@@ -134,7 +134,7 @@ class Lane:
             maps = self._networks.enqueue(batch.shape, self._stream)
             yield "network"
             if maps:
-                self._postprocess.launch(maps, batch.shape.images, results)
+                self._postprocess.launch(maps, batch.shape.images, results, work.min_logit)
             yield "postprocess"
             results.buffer.download(self._stream)
             yield "download"

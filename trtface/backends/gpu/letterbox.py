@@ -46,6 +46,7 @@ class Work(NamedTuple):
     batches: tuple[Batch, ...]
     upload: tuple[int, int]
     generation: int  # of the buffers
+    min_logit: float | None = None  # the lane's choice, which is lower for a video
 
 
 class GpuLetterbox:

@@ -82,15 +82,18 @@ class GpuPostprocess:
         """The second kernel clears the counters, so a launch that was cut short leaves them set."""
         self._driver.memset_d32_async(self._key_counts, 0, self._batch, self._stream)
 
-    def launch(self, maps: Sequence[DeviceMap], images: int, results: OutputBuffers) -> None:
+    def launch(
+        self, maps: Sequence[DeviceMap], images: int, results: OutputBuffers, min_logit: float | None = None
+    ) -> None:
         selection, anchors, stream = self._selection, count_anchors(maps), self._stream
+        min_logit = selection.min_logit if min_logit is None else min_logit
         table = b"".join(
             _LEVEL.pack(address, rows, columns, level.stride, level.size, level.backgrounds, level.split)
             for level, address, rows, columns in maps
         )
         levels, keys = _LEVELS.pack(table, anchors, self._decoding), (int(self._keys), int(self._key_counts))
         grid = (-(-anchors // _COLLECT_THREADS), images)
-        self._collect.prepared_async_call(grid, (_COLLECT_THREADS, 1, 1), stream, levels, selection.min_logit, *keys)
+        self._collect.prepared_async_call(grid, (_COLLECT_THREADS, 1, 1), stream, levels, min_logit, *keys)
         limits = (selection.nms_iou, selection.nms_margin, selection.max_candidates, selection.max_faces)
         outputs = [*results.addresses, 0][: self._outputs]
         self._select.prepared_async_call((images, 1), (_SELECT_THREADS, 1, 1), stream, levels, *keys, *limits, *outputs)

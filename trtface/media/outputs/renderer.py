@@ -48,7 +48,9 @@ class Renderer:
         if self._source.borrowed:
             frame.image = frame.image.copy()
         if self._rendering.blur_style:
-            self._hide(self._regions.add(frame, faces) if self._regions else [(frame, faces.boxes)])
+            everyone = frame.to_hide
+            assert everyone is not None
+            self._hide(self._regions.add(frame, everyone) if self._regions else [(frame, everyone.boxes)])
         else:
             draw_faces(frame.image, faces)
             self._emit(frame)

@@ -1,4 +1,4 @@
-"""Faces as JSON lines and CSV."""
+"""Faces and events as JSON lines, and faces as CSV."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ from trtface import files
 from trtface.contract import LANDMARKS
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError
+from trtface.media.events import Event
 from trtface.media.frame import Frame
 
 _COLUMNS = ("source", "frame", "time", "id", "x1", "y1", "x2", "y2", "score")
 _POINT_COLUMNS = [f"landmark{number}_{axis}" for number in range(1, LANDMARKS + 1) for axis in "xy"]
 _HEADER = ",".join([*_COLUMNS, *_POINT_COLUMNS]).encode() + b"\r\n"
+_LIVE_HEADER = _HEADER.replace(b"\r", b",wall_time\r")
 _SYNC_SECONDS = 1.0
 
 
@@ -26,12 +29,29 @@ def json_line(frame: Frame, faces: Detections) -> str:
     line: dict[str, Any] = {"source": frame.source, "frame": frame.index}
     if not frame.origin.still:
         line["time"] = round(frame.time, 6)
+    if wall_time := _live_wall_time(frame):
+        line["wall_time"] = wall_time
     line["width"], line["height"] = frame.pixels.size
     if frame.delay is not None:
         line |= {"dropped": frame.dropped, "delay_ms": round(1e3 * frame.delay, 1)}
     if not faces.complete:
         line["complete"] = False
     return json.dumps(line | {"faces": _listed(faces)})
+
+
+def event_line(event: Event, **more: object) -> str:
+    line: dict[str, Any] = {"event": event.kind, "source": event.source, "id": event.id}
+    line |= {
+        "wall_time": _iso_time(event.wall_time),
+        "time": round(event.time, 6),
+        "duration": round(event.duration, 3),
+    }
+    line |= {
+        "sightings": event.sightings,
+        "box": [round(side, 2) for side in event.box],
+        "score": round(event.score, 4),
+    }
+    return json.dumps(line | {"best_shot": event.best_shot_path and str(event.best_shot_path)} | more)
 
 
 class CsvTable:
@@ -41,7 +61,7 @@ class CsvTable:
         self.path, self._file, self._live, self._synced_at = path, file, live, time.monotonic()
         self.lost_rows = False
         if file.tell() == 0:
-            self._append(_HEADER)
+            self._append(_LIVE_HEADER if live else _HEADER)
         elif os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":  # the power failed in the middle of a row
             self._append(b"\r\n")
 
@@ -49,9 +69,10 @@ class CsvTable:
         # A spreadsheet would run a name that starts like a formula.
         name = f"'{frame.source}" if frame.source.lstrip().startswith(tuple("=+-@")) else frame.source
         seconds, rows = "" if frame.origin.still else round(frame.time, 6), []
+        last = [_live_wall_time(frame)] if self._live else []
         for face in _listed(faces):
             points = [value for point in face.get("landmarks", [("", "")] * LANDMARKS) for value in point]
-            rows.append([name, frame.index, seconds, face.get("id", ""), *face["box"], face["score"], *points])
+            rows.append([name, frame.index, seconds, face.get("id", ""), *face["box"], face["score"], *points, *last])
         self._append(_encoded(rows))
 
     def _append(self, rows: bytes) -> None:
@@ -85,10 +106,18 @@ def csv_table(path: Path, live: bool) -> Iterator[CsvTable]:
 def _appendable(path: Path) -> Path:
     """The table itself, unless it has other columns than ours."""
     files.refuse_special(path)
-    if path.exists() and not _HEADER.startswith(files.read_bytes(path, len(_HEADER))):
+    if path.exists() and not _LIVE_HEADER.startswith(files.read_bytes(path, len(_LIVE_HEADER))):
         return files.create_numbered(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def _live_wall_time(frame: Frame) -> str:
+    return _iso_time(frame.wall_time) if frame.origin.live and frame.wall_time else ""
+
+
+def _iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, timezone.utc).isoformat(timespec="milliseconds")
 
 
 def _encoded(rows: Iterable[Iterable[object]]) -> bytes:
