@@ -80,6 +80,7 @@ def test_auto_says_once_that_it_took_the_cpu(model, caplog, monkeypatch):
     (message,) = caplog.messages
     assert "cpu backend" in message
     assert "pycuda" in message
+    assert message.endswith(Detector(model).backend_reason)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from PIL import Image, ImageCms
 
 from tests.support import PORTRAIT, assert_finds, python
 from trtface import TrtfaceError, files
-from trtface.images import SUFFIXES, as_pixels, read_image, read_with_profile, upright_size, write_image
+from trtface.images import SUFFIXES, Upload, as_pixels, read_image, read_with_profile, upright_size, write_image
 from trtface.media.job import Job
 
 TURNS = Image.Transpose
@@ -151,3 +151,7 @@ def test_copies_and_crops_keep_their_colours(detector, tmp_path):
         Job([tmp_path / "a.png"], tmp_path / name, crops=tmp_path).run(detector, lambda *_: None)
     assert [read_with_profile(tmp_path / name).profile for name in ("b.jpg", "a.png-face0.jpg")] == [swapped] * 2
     assert cv2.absdiff(read_image(tmp_path / "b.bmp"), read_image(PORTRAIT)[..., ::-1])[250:].mean() < 2
+
+
+def test_a_file_in_memory_reads_as_it_does_on_disk():
+    assert np.array_equal(read_with_profile(Upload(PORTRAIT.read_bytes())).image, read_image(PORTRAIT))

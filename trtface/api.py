@@ -66,7 +66,7 @@ def process(
     on_frame: OnFrame = lambda frame, faces: None,
     on_event: OnEvent | None = None,
     timeout: float = DEFAULT_TIMEOUT,
-    reconnects: int = DEFAULT_RECONNECTS,
+    reconnects: int | None = DEFAULT_RECONNECTS,
     **keywords: Any,
 ) -> RunSummary:
     """Draw or blur the faces in a source, or in a list of them. Other keywords are the Detector's.

@@ -119,7 +119,7 @@ class Detector:
         options = BackendOptions(
             precision, selection, self._coverage, threads, device, batch, budget_ms, cascade, search_model
         )
-        self._backend = open_backend(loaded, backend, options)
+        self._backend, self.backend_reason = open_backend(loaded, backend, options)
         self.precision, self.stopwatch = self._backend.precision, self._backend.stopwatch
         self._closed = False
 
@@ -156,7 +156,7 @@ class Detector:
         on_event: "OnEvent | None" = None,
         align: bool = False,
         timeout: float = constants.DEFAULT_TIMEOUT,
-        reconnects: int = constants.DEFAULT_RECONNECTS,
+        reconnects: int | None = constants.DEFAULT_RECONNECTS,
     ) -> "FrameStream":
         """Give (frame, faces) for a file, folder, camera, address, pipeline or iterable of frames; or a list.
 

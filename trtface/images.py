@@ -56,6 +56,16 @@ class Decoded(NamedTuple):
     profile: bytes | None  # the ICC profile that says what its colours mean; None is sRGB
 
 
+class Upload(io.BytesIO):
+    """A photo's file in memory. It comes from another program, so only the decoders of common formats may read it."""
+
+    formats = ("JPEG", "PNG", "WEBP", "BMP", "PPM", "GIF", "TIFF", "AVIF", "HEIF")
+    most_pixels = 64_000_000
+
+    def __str__(self) -> str:
+        return "the upload"
+
+
 def as_pixels(image: ImageLike) -> Pixels:
     if isinstance(image, Image.Image):
         return Pixels.of(decode(image).image)
@@ -66,12 +76,13 @@ def read_image(path: Path) -> np.ndarray:
     return read_with_profile(path).image
 
 
-def read_with_profile(path: Path) -> Decoded:
+def read_with_profile(path: Path | Upload) -> Decoded:
     with opened(path) as image:
         decoded = decode(image)
         # Pillow keeps only the top 8 bits of 16-bit colour, which are nearly empty in a sensor's frame.
         if image.mode == "RGB" and image.format in ("PNG", "TIFF", "PPM") and decoded.image.max() < 64:
-            deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+            encoded = path.getvalue() if isinstance(path, Upload) else path.read_bytes()
+            deep = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
             if deep is not None and deep.dtype == np.uint16 and deep.shape == decoded.image.shape:
                 return decoded._replace(image=to_8_bits(deep))
         return decoded
@@ -119,10 +130,10 @@ def is_other_kind(path: Path) -> bool:
     return False
 
 
-def check_pixel_count(name: object, width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
+def check_pixel_count(name: object, width: int, height: int, most: int = MAX_PIXELS) -> None:
+    if width * height > most:
         raise TrtfaceError(
-            f"{name} has {width}x{height} pixels, over the limit of {MAX_PIXELS // 10**6} million.",
+            f"{name} has {width}x{height} pixels, over the limit of {most // 10**6} million.",
             "Shrink or split it.",
         )
 
@@ -160,20 +171,20 @@ def encoding_errors(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path | Upload) -> Iterator[Image.Image]:
     """Any failure inside the block is reported as this file's."""
     try:
         # Pillow's own size limit is global, and lower than a phone's photo; ours takes its place.
         with _pillow_limit:
             limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
             try:
-                image = Image.open(path)
+                image = Image.open(path, formats=path.formats if isinstance(path, Upload) else None)
             finally:
                 Image.MAX_IMAGE_PIXELS = limit
         with image:
             if image.format == "EPS":  # decoding would run it, in Ghostscript
                 raise UnidentifiedImageError
-            check_pixel_count(path, *image.size)
+            check_pixel_count(path, *image.size, path.most_pixels if isinstance(path, Upload) else MAX_PIXELS)
             yield image
     except UnidentifiedImageError as error:
         raise TrtfaceError(f"{path} is not an image that trtface reads.", "Save it as JPEG or PNG.") from error
@@ -189,7 +200,9 @@ def out_of_memory(name: object) -> TrtfaceError:
     return TrtfaceError(f"There is not enough memory for {name}.", "Shrink it, or free some memory.")
 
 
-def _unreadable(path: Path, error: Exception) -> TrtfaceError:
+def _unreadable(path: Path | Upload, error: Exception) -> TrtfaceError:
+    if isinstance(path, Upload):
+        return TrtfaceError(f"Cannot read {path}: {error}.", "Check that the file is whole.")
     name = str(path)
     if name.startswith("data:"):
         return TrtfaceError("A data: URL is not a file.", "Decode its base64, and save it or pass it as a PIL image.")

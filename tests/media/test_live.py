@@ -94,8 +94,9 @@ def test_a_slow_reader_gets_the_newest_frame_and_a_count_of_drops(detector, serv
     assert all(frame.delay > 0 and PASSWORD not in frame.source for frame in frames)
 
 
-def test_it_reconnects_when_the_camera_comes_back(detector, server):
-    results = detector.stream(server + "back", reconnects=200)
+@pytest.mark.parametrize("reconnects", [200, None])
+def test_it_reconnects_when_the_camera_comes_back(detector, server, reconnects):
+    results = detector.stream(server + "back", reconnects=reconnects)
     with publishing(server + "back"):
         first, _ = next(results)
     time.sleep(0.3)

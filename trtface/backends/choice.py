@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 Loaded: TypeAlias = "Model | Engine"
 
+_ASKED_FOR = "it was asked for."
+
 
 def load_model(source: "files.PathLike | Loaded") -> Loaded:
     if not isinstance(source, str | os.PathLike):
@@ -47,16 +49,17 @@ def as_model(loaded: Loaded) -> "Model":
     return loaded.model() if isinstance(loaded, Engine) else loaded
 
 
-def open_backend(loaded: Loaded, backend: str, options: BackendOptions) -> Backend:
+def open_backend(loaded: Loaded, backend: str, options: BackendOptions) -> tuple[Backend, str]:
+    """With the reason for the choice."""
     if backend in ("cpu", "tensorrt") and (options.budget_ms or options.cascade):
         raise TrtfaceError(
             f"The {backend} backend examines the whole frame, so budget_ms, oracle and search_model do not apply.",
             "Use the backend `active` or `auto`.",
         )
     if backend == "cpu":
-        return _on_cpu(loaded, options)
+        return _on_cpu(loaded, options), _ASKED_FOR
     if backend == "active" or options.cascade:
-        return _active(loaded, options)
+        return _active(loaded, options), _ASKED_FOR
     try:
         chosen, reason = _on_gpu(loaded, options), "a GPU and TensorRT are available."
     except GpuUnavailableError as lack:
@@ -68,8 +71,9 @@ def open_backend(loaded: Loaded, backend: str, options: BackendOptions) -> Backe
     if options.budget_ms:
         from trtface.backends.budgeted import Budgeted
 
-        return Budgeted(chosen, _active(loaded, options), options.budget_ms, _say_once)
-    return chosen
+        reason += f" The active backend takes over where a whole pass does not fit in {options.budget_ms:g} ms."
+        return Budgeted(chosen, _active(loaded, options), options.budget_ms, _say_once), reason
+    return chosen, reason if backend == "auto" else _ASKED_FOR
 
 
 def _on_cpu(loaded: Loaded, options: BackendOptions, shapes: Sequence[Size] = ()) -> "CpuBackend":

@@ -1,6 +1,7 @@
 """Sources that do not wait: always the newest frame, a time-out, and a bounded number of reconnections."""
 
 import logging
+import math
 import threading
 import time
 from abc import abstractmethod
@@ -25,7 +26,7 @@ _RECOVERED_AFTER = 10.0  # seconds of frames, after which the count of reconnect
 @dataclass(frozen=True)
 class ReconnectPolicy:
     timeout: float = DEFAULT_TIMEOUT
-    reconnects: int = DEFAULT_RECONNECTS
+    reconnects: int | None = DEFAULT_RECONNECTS  # None never gives up
 
     def __post_init__(self) -> None:
         check_number("timeout", self.timeout, 0.01, 86_400)
@@ -91,7 +92,7 @@ class _Reader:
             capture, self._newest = self._newest, None
         # Connecting and reading time out by themselves. This is for a driver that never returns.
         timeout, reconnects = self._source.policy.timeout, self._source.policy.reconnects
-        limit = (reconnects + 1) * (3 * timeout + _PAUSE)
+        limit = math.inf if reconnects is None else (reconnects + 1) * (3 * timeout + _PAUSE)
         if not (capture or self._ended) and time.monotonic() - self._heard > limit:
             raise TrtfaceError(f"{self._source.name} has sent no frame for {limit:.0f} s.", "Check the camera.")
         return capture
@@ -118,14 +119,16 @@ class _Reader:
             except ConnectionError as error:
                 cause = hide_passwords(str(error))
             tries = 1 if self._heard - connected > _RECOVERED_AFTER else tries + 1
-            if tries > allowed:
+            if allowed is not None and tries > allowed:
                 raise TrtfaceError(
                     f"{name} failed ({cause}), and {allowed} reconnections did not help.",
                     "Check the camera and its address, or raise --timeout or --reconnects.",
                 )
             if self._stopped.wait(_PAUSE):
                 return None
-            logging.getLogger("trtface").warning(f"{name} failed ({cause}). Connecting again, {tries} of {allowed}.")
+            if allowed is not None or tries == 1:
+                count = "until it answers" if allowed is None else f"{tries} of {allowed}"
+                logging.getLogger("trtface").warning(f"{name} failed ({cause}). Connecting again, {count}.")
 
     def _drain(self) -> None:
         with closing(self._source.connect()) as captures:
