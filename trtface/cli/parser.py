@@ -11,6 +11,7 @@ from trtface.cli import model_options, options, values
 from trtface.cli.detect_options import add_detect_options
 from trtface.cli.export_options import add_export_options
 from trtface.cli.options import BATCH, COUNT, INDEX, MODEL_HELP, PHOTOS_HELP, SHARE
+from trtface.cli.serve_options import add_serve_options
 from trtface.constants import BUNDLED_MODEL, PRECISIONS
 from trtface.errors import hide_passwords
 
@@ -27,6 +28,12 @@ def parse(argv: Sequence[str]) -> Namespace:
     for name, module, add_options, summary in (
         ("demo", "demo", _demo, "find the faces in the bundled photo, and draw them"),
         ("detect", "detect", add_detect_options, "find faces in photos, folders, videos, cameras and streams"),
+        (
+            "serve",
+            "serve",
+            add_serve_options,
+            "show sources on a live page, and find faces for other programs over HTTP",
+        ),
         ("build-engine", "build_engine", _build_engine, "build a TensorRT engine, and check it against FP32"),
         ("inspect", "inspect", _inspect, "describe an engine, and say whether it can run on this device"),
         ("doctor", "doctor", _doctor, "list what is installed or missing on this device, with fixes"),

@@ -65,14 +65,18 @@ class Job:
         mqtt: str | None = None,
         mqtt_ca: Path | None = None,
         preview: bool = False,
+        caller_shows: bool = False,
         policy: ReconnectPolicy = ReconnectPolicy(),  # noqa: B008
         protected: Iterable[Path] = (),
     ) -> None:
-        """Without `event_shots`, the events given to `on_event` hold a picture only if it is also saved."""
+        """Without `event_shots`, the events given to `on_event` hold a picture only if it is also saved.
+
+        With `caller_shows`, hiding needs no output here, because the caller covers each frame's `to_hide` itself.
+        """
         self._blur_style = blur_style or (BLUR_STYLES[0] if blur else None)
         if self._blur_style:
             check_choice("blur_style", self._blur_style, BLUR_STYLES)
-            if not (output or preview):
+            if not (output or preview or caller_shows):
                 raise TrtfaceError("Hiding faces never changes the input, so it needs an output.", "Name one with -o.")
         check_number("split", split, 1)
         named = sources_by_name(names, policy)

@@ -1,0 +1,1 @@
+"""`trtface serve`: a live page, health, metrics and detection over HTTP."""
