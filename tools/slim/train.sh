@@ -7,9 +7,9 @@ set -euo pipefail
 data=$(realpath "$1") teacher=$2 work=build/slim
 mkdir -p $work
 
-# The first release's weights are the start, and their false alarms are the negatives most worth showing.
-for part in safetensors calibration.json; do git show 0ab174f:trtface/bundled/slim.$part > $work/start.$part; done
-trtface export $work/start.safetensors --calib $work/start.calibration.json -o $work/start.onnx
+# The false alarms of the first release's weights are the negatives most worth showing.
+for part in safetensors calibration.json; do git show 0ab174f:trtface/bundled/slim.$part > $work/first.$part; done
+trtface export $work/first.safetensors --calib $work/first.calibration.json -o $work/first.onnx
 # In INT8 the teacher labels three times as fast.
 trtface calibrate "$data/pool/images" --max-photos 96 --model "$teacher" -o $work/teacher.json
 
@@ -21,22 +21,22 @@ label() {
 python -m tools.slim.add_points "$data/pool/labels.txt" "$data/pool/landmarks.txt" "$data/pool/points.json"
 sets=("$data/pool/points.json") weights=24
 while IFS=$'\t' read -r name weight shows _; do
+  [ "$shows" = points ] || python -m tools.slim.shrink "$data/$shows/$name" "$work/$name"
   case $shows:$name in
-    people:*) label "$name" "$data/people/$name" --threshold 0.4 ;;
+    people:*) label "$name" "$work/$name" --threshold 0.4 ;;
     points:*)
       awk '/net_7876/ {print $1}' "$data/mtfl/training.txt" > "$data/mtfl/photos.txt"
       label mtfl-boxes "$data/mtfl/photos.txt" --threshold 0.4
       python -m tools.slim.add_points $work/mtfl-boxes.json "$data/mtfl/training.txt" $work/mtfl.json
       ;;
     # Nothing in these counts as a face. The teacher scores pets up to about 0.7, and their owners above that.
-    things:pets | things:hands) label "$name" "$data/things/$name" --threshold 1 --doubtful 0.72 --mine $work/start.onnx ;;
-    things:*) label "$name" "$data/things/$name" --threshold 1 --doubtful 0.55 --mine $work/start.onnx ;;
+    things:pets | things:hands) label "$name" "$work/$name" --threshold 1 --doubtful 0.72 --mine $work/first.onnx ;;
+    things:*) label "$name" "$work/$name" --threshold 1 --doubtful 0.55 --mine $work/first.onnx ;;
   esac
   sets+=("$work/$name.json") weights+=,$weight
 done < <(tail -n +2 tools/slim/sets.tsv)
 
-trtface train "${sets[@]}" --weights $weights --from $work/start.safetensors --network slim --unguarded \
-  --rate 0.7 --batch 4 --steps 40000 --resume -o $work/run.safetensors
+trtface train "${sets[@]}" --weights $weights --batch 24 --steps 30000 --resume -o $work/run.safetensors
 
 python -m tools.slim.halve $work/run.safetensors $work/slim.safetensors
 ln -sfn "$data/pool/images" calib/wider
