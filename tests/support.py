@@ -16,6 +16,7 @@ PORTRAIT, NO_FACE, GROUP = ROOT / "tests/photos/astronaut.jpg", ROOT / "tests/ph
 PORTRAIT_FACE = np.array([[180.0, 60, 270, 175]])  # model-labelled
 _GROUP_LABELS = np.loadtxt(ROOT / "tests/photos/solvay-1927.txt")
 GROUP_BOXES, GROUP_LANDMARKS = _GROUP_LABELS[:, :4], _GROUP_LABELS[:, 4:].reshape(-1, 5, 2)
+PORTRAIT_POINTS = np.array([[205.0, 100], [248, 102], [224, 129], [201, 139], [247, 141]])  # model-labelled
 GROUP_FACES = 29
 
 
@@ -27,6 +28,11 @@ def assert_finds(faces, boxes, least_iou=0.6):
 def lacking(what):
     """CI must run everything; a contributor's machine may lack a tool."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def needs_landmarks(detector):
+    if not detector.has_landmarks:
+        pytest.skip("the bundled model has no landmarks")
 
 
 def python(*arguments, **settings):

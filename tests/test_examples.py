@@ -5,9 +5,11 @@ import shutil
 import subprocess
 import sys
 
+import cv2
+import onnx
 import pytest
 
-from tests.support import GROUP, GROUP_FACES, NO_FACE, ROOT, lacking
+from tests.support import GROUP, GROUP_FACES, NO_FACE, PORTRAIT, ROOT, lacking, needs_landmarks, python
 
 # Ray can probe cloud metadata addresses as it starts, so it gets a network of its own, with loopback alone.
 OFFLINE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -32,3 +34,19 @@ def test_the_ray_data_example(tmp_path):
         (0, True),
         (GROUP_FACES, False),
     ]
+
+
+def test_the_recognition_example(clip, detector, tmp_path):
+    """The stand-in's embedding is a thumbnail, which matches only if both faces were aligned alike."""
+    needs_landmarks(detector)
+    thumbnail = """<ir_version: 8, opset_import: ["": 13]> thumbnail (float[1, 3, 112, 112] x) => (float[1, 192] y) {
+        small = AveragePool <kernel_shape = [14, 14], strides = [14, 14]> (x)
+        y = Flatten (small)
+    }"""
+    onnx.save(onnx.parser.parse_model(thumbnail), recogniser := tmp_path / "recogniser.onnx")
+    (known := tmp_path / "known").mkdir()
+    leaning = cv2.warpAffine(cv2.imread(str(PORTRAIT)), cv2.getRotationMatrix2D((225, 120), 15, 1.2), (512, 512))
+    cv2.imwrite(str(known / "astronaut.jpg"), leaning)
+    shutil.copy(GROUP, known / "another.jpg")
+    result = python(ROOT / "examples/recognise.py", recogniser, known, clip)
+    assert result.stdout.startswith("Track 0 is astronaut"), result.stdout + result.stderr

@@ -20,7 +20,7 @@ from trtface.media.hiding.styles import hide_boxes
 from trtface.media.hiding.tiles import TiledDetector, tiles
 from trtface.media.hiding.turns import TurnSearch
 from trtface.media.job import Job
-from trtface.media.tracking import Tracker
+from trtface.media.tracking import HidingTracker
 from trtface.pixels import Pixels
 
 
@@ -200,11 +200,11 @@ def test_every_frame_of_a_video_is_hidden(model, clip, tmp_path):
 
 @pytest.mark.parametrize("live", [False, True])
 def test_frames_in_which_the_face_was_missed_are_covered(live):
-    cover, tracker, covered = RegionsToHide(live, 0.5), Tracker(), []
+    cover, tracker, covered = RegionsToHide(live, 0.5), HidingTracker(), []
     truth = [np.array([[9.0 * index, 50, 9 * index + 40, 100]], np.float32) for index in range(70)]
     for index, box in enumerate(truth):
         seen = box[: 20 <= index < 30 or 38 <= index < 45]
-        covered += cover.add(SimpleNamespace(index=index), tracker(Detections(seen, np.ones(len(seen))), index))
+        covered += cover.add(SimpleNamespace(index=index), tracker(Detections(seen, np.ones(len(seen)))))
     covered += cover.finish()
     assert [frame.index for frame, _ in covered] == list(range(70))
     inside = [

@@ -17,7 +17,9 @@ _LONGEST_SIDE, _QUALITY = 640, 72
 def shrunk(path: Path) -> bytes:
     with Image.open(path) as photo:
         photo.thumbnail((_LONGEST_SIDE,) * 2, reducing_gap=1.5)
-        ImageOps.exif_transpose(photo).convert("RGB").save(copy := io.BytesIO(), "JPEG", quality=_QUALITY, optimize=True)
+        ImageOps.exif_transpose(photo).convert("RGB").save(
+            copy := io.BytesIO(), "JPEG", quality=_QUALITY, optimize=True
+        )
     return copy.getvalue()
 
 

@@ -125,7 +125,7 @@ class Job:
         with ExitStack() as stack:
             preview = stack.enter_context(closing(Preview())) if self._wants_preview else None
             self._rendering = Rendering(
-                self._blur_style, detector.contract.threshold, self._split, preview, summary.written
+                self._blur_style, detector.contract.threshold, self._split, preview, summary.written, detector.zones
             )
             if self._csv:
                 self._table = stack.enter_context(csv_table(self._csv, self._live))

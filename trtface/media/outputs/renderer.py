@@ -11,11 +11,12 @@ import numpy as np
 
 from trtface import images
 from trtface.detections import Detections
+from trtface.geometry.zones import Zones
 from trtface.media.frame import Frame, Origin
 from trtface.media.hiding.regions import RegionsToHide
 from trtface.media.hiding.styles import hide_boxes
 from trtface.media.inputs.animation import Animation
-from trtface.media.outputs.drawing import draw_faces
+from trtface.media.outputs.drawing import draw_faces, draw_zones
 from trtface.media.outputs.formats import VIDEO_FORMATS
 from trtface.media.outputs.preview import Preview
 
@@ -31,6 +32,7 @@ class Rendering:
     split: float | None
     preview: Preview | None
     written: list[Path]  # each adds its files
+    zones: Zones | None = None  # outlined where faces are drawn
 
 
 class Renderer:
@@ -52,6 +54,8 @@ class Renderer:
             assert everyone is not None
             self._hide(self._regions.add(frame, everyone) if self._regions else [(frame, everyone.boxes)])
         else:
+            if self._rendering.zones:
+                draw_zones(frame.image, self._rendering.zones)
             draw_faces(frame.image, faces)
             self._emit(frame)
 
