@@ -46,12 +46,13 @@ def run(args: Namespace) -> int:
     )
     tallies: dict[Origin, _Tally] = {}
     in_words = not (args.json or args.events)
+    quiet = any(source.live for source in job.sources) and not sys.stderr.isatty()  # a bar would fill a service's log
 
     loaded = load_calibrated(args)
     keywords = detector_keywords(args) | {"zones": args.zones}
     with (
         Detector(loaded, **job.detector_keywords(keywords, loaded.spec)) as detector,
-        progress(None, "detecting", "frames", total=_length(job.sources), delay=1, leave=False) as bar,
+        progress(None, "detecting", "frames", total=_length(job.sources), delay=1, leave=False, disable=quiet) as bar,
     ):
 
         def say(line: str) -> None:
