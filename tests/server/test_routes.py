@@ -16,6 +16,8 @@ def test_health_fails_while_any_source_has_stalled(detector):
         return health.status, *(source["state"] for source in health.json["sources"])
 
     with scene(detector, ["front", "back"]) as server:
+        server.now += 600
+        server.monitor.start()
         server.show(0)
         assert states() == (200, "live", "starting")
         server.now += TIMEOUT + 1

@@ -44,6 +44,7 @@ def run(args: Namespace) -> int:
             for_uploads = stack.enter_context(Detector(loaded, **asked))
 
         service = Service(access, for_uploads, monitor, args.zones or (), job.summary.errors if job else ())
+        monitor.start()
         address = stack.enter_context(running(make_app(service), listener))
         with suppress(KeyboardInterrupt):
             logging.getLogger("trtface").info(f"Serving at {address} until Ctrl-C.")

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, Info, ProcessCollector, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    Info,
+    ProcessCollector,
+    disable_created_metrics,
+    generate_latest,
+)
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -24,6 +32,7 @@ _OF_A_SOURCE = (
 class Metrics(Collector):
     def __init__(self, monitor: Monitor, detector: Detector, version: str) -> None:
         self._monitor, self._detector, self._version = monitor, detector, version
+        disable_created_metrics()
         self._registry = registry = CollectorRegistry()
         self._info = Info("trtface", "What is running", registry=registry)
         self._requests = Counter("trtface_detect_requests", "Answers to POST /detect", ["status"], registry=registry)

@@ -35,9 +35,13 @@ class Feed:
         self.name = source.name.encode(errors="replace").decode()  # a file's name need not be valid text
         self.latest: View | None = None
         self.frames = self.dropped = self.faces = self.tracks = 0
-        self._timeout, self._clock, self._heard = timeout, clock, clock()
+        self._timeout, self._clock = timeout, clock
+        self.restart_timeout()
         self._regions = hiding and RegionsToHide(True, hiding.clear_score)
         self._recent: deque[tuple[float, float]] = deque(maxlen=_RECENT_FRAMES)  # each frame's arrival and delay
+
+    def restart_timeout(self) -> None:
+        self._heard = self._clock()
 
     def add(self, frame: Frame, faces: Detections) -> None:
         to_hide = None
@@ -79,6 +83,11 @@ class Monitor:
         self.feeds = {source: Feed(source, timeout, hiding, clock) for source in sources}
         self.shots: dict[int, Event] = {}  # newest last; replaced and never changed, so that it is safe to read
         self._numbers = count()
+
+    def start(self) -> None:
+        """The minutes that an engine took to build are no source's stall."""
+        for feed in self.feeds.values():
+            feed.restart_timeout()
 
     def on_frame(self, frame: Frame, faces: Detections) -> None:
         self.feeds[frame.origin].add(frame, faces)

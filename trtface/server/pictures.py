@@ -13,8 +13,8 @@ from trtface.media.outputs.tables import json_line
 from trtface.server.monitor import Feed, Hiding, View
 
 _LARGEST, _QUALITY = (960, 960), 80
-_SHARE_OF_A_CORE = 0.03
-_SHORTEST_GAP = 1 / 15  # seconds between two pictures of one source
+_SHARE_OF_A_CORE = 0.02
+_SHORTEST_GAP = 0.1  # seconds between two pictures of one source
 _PATIENCE, _POLL_SECONDS = 1.0, 0.02  # in waiting for a new frame
 
 
