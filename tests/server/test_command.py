@@ -76,3 +76,13 @@ def test_a_port_in_use_is_named(cli):
 def test_the_missing_extra_is_named(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "aiohttp", None)
     assert "pip install '.[serve]'" in cli("serve").err
+
+
+def test_a_source_that_is_given_up_is_reported_and_the_others_go_on():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        camera = f"rtsp://127.0.0.1:{silent.getsockname()[1]}/"
+        with command(PORTRAIT, camera, "--timeout", 0.5, "--reconnects", 0) as server:
+            assert camera in eventually(lambda: server.ask("/status").json["errors"])[0]
+            frames = first_source(server)["frames"]
+            eventually(lambda: first_source(server)["frames"] > frames)
+    assert server.status == 1
