@@ -1,6 +1,8 @@
 """Overlapping decoding, detection and encoding, in order and in bounded memory."""
 
+import ctypes
 import os
+import platform
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,10 +13,17 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _END: Any = object()
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap, and each grows to fit the largest photo. This affects the whole process."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def ordered_map(

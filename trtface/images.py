@@ -27,6 +27,7 @@ SUFFIXES = WRITABLE_SUFFIXES | {".heic", ".heif", ".hif", ".mpo", ".pbm", ".jp2"
 QUALITY = 92
 _FORMATS_WITH_PROFILE = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF")
 _LONGEST_SHOWN_NAME = 400
+_STRIP_PIXELS = 2**17
 _pillow_limit = threading.Lock()
 pi_heif.register_heif_opener()
 
@@ -101,8 +102,7 @@ def decode(image: Image.Image) -> Decoded:
     if image.has_transparency_data:
         layer, image = image.convert("RGBA"), Image.new("RGB", image.size, "white")
         image.paste(layer, mask=layer)
-    rgb = image if image.mode == "RGB" else image.convert("RGB")
-    return Decoded(orientation.apply(cv2.cvtColor(np.asarray(rgb), cv2.COLOR_RGB2BGR)), profile)
+    return Decoded(orientation.apply(_to_bgr(image)), profile)
 
 
 def upright_size(path: Path) -> tuple[int, int]:
@@ -213,6 +213,17 @@ def _unreadable(path: Path | Upload, error: Exception) -> TrtfaceError:
         return TrtfaceError(f"There is no file named {name}.", "If it is a camera's address, begin it with rtsp://.")
     cause = getattr(error, "strerror", None) or error
     return TrtfaceError(f"Cannot read {name}: {cause}.", "Check the path, and that the file is whole.")
+
+
+def _to_bgr(image: Image.Image) -> np.ndarray:
+    """In strips, because Pillow makes two copies of whatever it hands to NumPy."""
+    width, height = image.size
+    bgr, rows = np.empty((height, width, 3), np.uint8), _STRIP_PIXELS // width + 1
+    for top in range(0, height, rows):
+        strip = image.crop((0, top, width, min(top + rows, height)))
+        rgb = np.asarray(strip if strip.mode == "RGB" else strip.convert("RGB"))
+        cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR, bgr[top : top + rows])
+    return bgr
 
 
 def _orientation(image: Image.Image) -> Orientation:

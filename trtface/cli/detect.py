@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from trtface.cli.common import detector_keywords, load_calibrated, model_inputs
+from trtface.concurrency import share_one_heap
 from trtface.detections import Detections
 from trtface.detector import Detector
 from trtface.errors import TrtfaceError
@@ -26,6 +27,7 @@ _JOB_OPTIONS = ("blur", "blur_style", "split", "csv", "crops", "best_shots", "al
 
 
 def run(args: Namespace) -> int:
+    share_one_heap()
     if args.output and args.output.suffix.lower() == ".csv" and not args.csv:
         args.csv, args.output = args.output, None
     if (args.blur or args.blur_style) and not (args.output or args.preview):
