@@ -49,11 +49,12 @@ corners = st.tuples(st.integers(0, 59), st.integers(0, 39), st.integers(1, 60), 
 
 @pytest.mark.parametrize("style", ["blur", "solid"])
 @given(corners)
-def test_nothing_inside_a_box_reaches_the_result(style, corner):
+def test_nothing_inside_a_box_but_its_mean_colour_reaches_the_result(style, corner):
     x, y, width, height = corner
     one = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
     other = one.copy()
-    other[y : y + height, x : x + width] ^= 128
+    face = other[y : y + height, x : x + width]
+    face[:] = np.random.default_rng(0).permutation(face.reshape(-1, 3)).reshape(face.shape) if style == "blur" else 9
     for image in (one, other):
         hide_boxes(image, np.float32([[x, y, min(x + width, 60), min(y + height, 40)]]), style)
     assert (one == other).all()
@@ -63,7 +64,8 @@ def test_the_styles_differ_and_leave_the_rest_alone():
     photo, faces = cv2.imread(str(PORTRAIT)), Detections(PORTRAIT_FACE.astype(np.float32), np.ones(1))
     blur, mosaic, solid = (trtface.blur(photo, faces, style) for style in BLUR_STYLES)
     colours = [len(np.unique(each[60:175, 180:270].reshape(-1, 3), axis=0)) for each in (blur, mosaic, solid)]
-    assert colours[0] > 25 >= colours[1] > colours[2] == 1
+    assert colours[0] > 16 >= colours[1] > colours[2] == 1
+    assert blur[118, 225] == pytest.approx(photo[70:165, 190:260].mean(axis=(0, 1)), abs=25)
     assert (blur[32:40, 158:166] == photo[32:40, 158:166]).all()  # an ellipse has no corners
     assert all((each[220:] == photo[220:]).all() for each in (blur, mosaic, solid))
 

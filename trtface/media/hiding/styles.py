@@ -9,11 +9,10 @@ from trtface.geometry.boxes import centres, sides
 from trtface.geometry.passes import size_of
 
 _MARGIN = 0.25  # of a face's size, on each side of a rectangle: hair, ears and chin
-_MOSAIC_CELLS = 5  # along each side, margin included
+_MOSAIC_CELLS = 4  # along each side, margin included; with 5, detectors still find some faces
 _OPAQUE_RADIUS = 1.42  # in half sides of the box; from the square root of 2 on, the ellipse holds the box's corners
 _FADED_RADIUS = 1.18  # in opaque radii
 _SAMPLES, _FILL_GRID, _OPACITY_GRID = 96, 12, 128
-_GREY = 128
 
 
 def hide_boxes(image: np.ndarray, boxes: np.ndarray, style: str) -> None:
@@ -35,32 +34,36 @@ def widened(boxes: np.ndarray, share: float) -> np.ndarray:
 
 
 def _blur(image: np.ndarray, boxes: np.ndarray) -> None:
-    """A soft ellipse, filled from the colours around it. A true blur could be partly undone; this reads no face."""
-    boxes = boxes[
-        np.argsort(-sides(boxes).prod(axis=1))
-    ]  # so that a box inside a face is filled from that face's patch
+    """A soft ellipse, from the face's mean colour and the colours around it. A true blur could be partly undone."""
+    # The largest first, so that a box inside a face reads only that face's patch.
+    boxes = boxes[np.argsort(-sides(boxes).prod(axis=1))]
     middles, radii = centres(boxes), _OPAQUE_RADIUS * sides(boxes) / 2 + 1
     outer = np.hstack([middles - _FADED_RADIUS * radii, middles + _FADED_RADIUS * radii])
     ring, weights = _ring()
     points = np.floor(middles[:, None] + radii[:, None] * ring).astype(int)
     inside = ((points >= 0) & (points < size_of(image))).all(axis=2)
-    for box, (x1, y1, x2, y2), samples, seen in zip(
-        outer.tolist(), _pixel_bounds(outer, image), points, inside, strict=True
+    for (left, top, right, bottom), box, (x1, y1, x2, y2), samples, seen in zip(
+        _pixel_bounds(boxes, image), outer.tolist(), _pixel_bounds(outer, image), points, inside, strict=True
     ):
         if (patch := image[y1:y2, x1:x2]).size:
             x, y = samples[seen].T
-            fill = _fill(image[y, x], weights if len(x) == _SAMPLES else weights[:, seen])
+            face = image[top:bottom, left:right]
+            tone = np.array(cv2.mean(face if face.size else patch)[:3])
+            fill = _fill(tone, image[y, x], weights if len(x) == _SAMPLES else weights[:, seen])
             place = (box[0] - x1, box[1] - y1, box[2] - box[0], box[3] - box[1])
             opacity = _stretched(_opacity(), place, patch)
             patch[:] = cv2.blendLinear(_stretched(fill, place, patch), patch, opacity, 1 - opacity)
 
 
-def _fill(colours: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A small picture, interpolated from samples around it. A face that fills the picture has none, and turns grey."""
-    cells = (
-        weights @ colours / weights.sum(axis=1, keepdims=True) if len(colours) else np.full((len(weights), 3), _GREY)
-    )
-    return cells.astype(np.uint8).reshape(_FILL_GRID, _FILL_GRID, 3)
+def _fill(tone: np.ndarray, colours: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A small picture: `tone` in the middle, and further out the samples around it, if the image holds any."""
+    around = weights @ colours / weights.sum(axis=1, keepdims=True) if len(colours) else tone
+    return (around + _tone_share() * (tone - around)).astype(np.uint8).reshape(_FILL_GRID, _FILL_GRID, 3)
+
+
+@cache
+def _tone_share() -> np.ndarray:
+    return np.exp(-1.5 * (_grid(_FILL_GRID) ** 2).sum(axis=2)).reshape(-1, 1)
 
 
 @cache
