@@ -162,14 +162,14 @@ class Detector:
 
         `on_event` is called when a track begins and ends. With `align`, the best shots that it gets are aligned.
         """
-        from trtface.media.events import Watch
+        from trtface.media.events import Subscription
         from trtface.media.inputs.live import ReconnectPolicy
         from trtface.media.stream import stream
 
         if align and not self.has_landmarks:
             raise no_landmarks_error()
-        watch = None if on_event is None else Watch(on_event, align=align)
-        return stream(self, source, ReconnectPolicy(timeout, reconnects), on_error, watch)
+        subscription = None if on_event is None else Subscription(on_event, align=align)
+        return stream(self, source, ReconnectPolicy(timeout, reconnects), on_error, subscription)
 
     def expect(self, width: int, height: int) -> None:
         """Get ready for many frames of this size, which makes them up to a third faster on x86 from the first."""

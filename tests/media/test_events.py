@@ -16,7 +16,7 @@ from tests.media.clips import Replay, walking
 from tests.support import PORTRAIT, PORTRAIT_FACE, PORTRAIT_POINTS, needs_landmarks
 from tools.gpu_check.frames import to_nv12
 from trtface import Detections, TrtfaceError
-from trtface.media.events import Visits, Watch
+from trtface.media.events import Subscription, Visits
 from trtface.media.follower import Follower
 from trtface.media.frame import Frame, Origin
 from trtface.media.outputs.tables import json_line
@@ -35,7 +35,7 @@ def sighting(scale=1.0, blur=0, turn=0, score=0.8):
 
 def best_shot(sightings, align=False):
     events = []
-    visits = Visits(origin := Origin(), Watch(events.append, align=align))
+    visits = Visits(origin := Origin(), Subscription(events.append, align=align))
     for index, (image, faces) in enumerate(sightings):
         visits.add(Frame(Pixels.of(image), origin, index, index / 10, wall_time=0), faces)
     visits.end_all()
@@ -80,7 +80,7 @@ def test_a_visit_ends_while_the_camera_runs_and_the_next_ends_at_a_stop(detector
 
 def test_a_camera_that_falls_silent_ends_its_visits(monkeypatch):
     events, (image, faces) = [], sighting()
-    follower = Follower(0.5, None, Visits(Origin(), Watch(events.append)), hiding=False)
+    follower = Follower(0.5, None, Visits(Origin(), Subscription(events.append)), hiding=False)
     follower(Frame(Pixels.of(image), Origin(), captured=100, wall_time=0), faces)
     for now, kinds in ((101, ["begin"]), (101 + LONGEST_GAP, ["begin", "end"])):
         monkeypatch.setattr(time, "monotonic", lambda now=now: now)

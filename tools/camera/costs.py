@@ -9,7 +9,7 @@ import numpy as np
 
 from trtface import Detections, Detector
 from trtface.geometry.zones import Zones
-from trtface.media.events import Visits, Watch
+from trtface.media.events import Subscription, Visits
 from trtface.media.follower import Follower
 from trtface.media.frame import Frame, Origin
 from trtface.media.inputs.video import VideoFile
@@ -70,7 +70,7 @@ def zone_savings(model: str, clip: Path) -> Iterator[str]:
 
 
 def _follower(threshold: float, first: Frame) -> Follower:
-    visits = Visits(first.origin, Watch(lambda event: None))
+    visits = Visits(first.origin, Subscription(lambda event: None))
     return Follower(threshold, Zones([[(0, 0), first.pixels.size]]), visits, hiding=False)
 
 

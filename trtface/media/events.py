@@ -39,8 +39,8 @@ OnEvent = Callable[[Event], None]
 
 
 @dataclass(frozen=True)
-class Watch:
-    """What is wanted of a stream's tracks."""
+class Subscription:
+    """Who is told of a stream's events, and what they are to carry."""
 
     on_event: OnEvent
     best_shots: bool = True
@@ -60,9 +60,9 @@ class _Visit:
 class Visits:
     """The open tracks of one video. Each holds one small picture, and no frame."""
 
-    def __init__(self, origin: Origin, watch: Watch, least_score: float = 0) -> None:
+    def __init__(self, origin: Origin, subscription: Subscription, least_score: float = 0) -> None:
         """A track has no events until it reaches `least_score`."""
-        self._origin, self._watch, self._least_score = origin, watch, least_score
+        self._origin, self._subscription, self._least_score = origin, subscription, least_score
         self._open: dict[int, _Visit] = {}
 
     def add(self, frame: Frame, faces: Detections) -> None:
@@ -83,20 +83,20 @@ class Visits:
         for face, row, promise in new:
             self._look(visit := _Visit(now, BestShot(), now, frame.wall_time, now), frame, faces, row, promise)
             self._open[face] = visit
-            self._watch.on_event(self._event("begin", face))
+            self._subscription.on_event(self._event("begin", face))
 
     def end(self, ids: Iterable[int]) -> None:
         for face in ids:
             if face in self._open:
-                self._watch.on_event(self._event("end", face))
+                self._subscription.on_event(self._event("end", face))
                 del self._open[face]  # only now, so that a stop in the middle of saving does not lose the shot
 
     def end_all(self) -> None:
         self.end(list(self._open))
 
     def _look(self, visit: _Visit, frame: Frame, faces: Detections, row: int, promise: float) -> None:
-        pictured = self._watch.best_shots and not frame.pixels.device
-        visit.best.consider(frame, faces, row, promise, pictured, self._watch.align)
+        pictured = self._subscription.best_shots and not frame.pixels.device
+        visit.best.consider(frame, faces, row, promise, pictured, self._subscription.align)
         visit.looked_at = frame.time
 
     def _event(self, kind: str, face: int) -> Event:

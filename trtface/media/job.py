@@ -14,7 +14,7 @@ from trtface.detections import Detections
 from trtface.errors import TrtfaceError, hide_passwords
 from trtface.geometry.alignment import no_landmarks_error
 from trtface.geometry.zones import Zones
-from trtface.media.events import Event, OnEvent, Watch
+from trtface.media.events import Event, OnEvent, Subscription
 from trtface.media.frame import Frame, Origin
 from trtface.media.hiding import BLUR_STYLES
 from trtface.media.hiding.settings import hiding_keywords
@@ -99,7 +99,7 @@ class Job:
         self._crops = Crops(crops, short, reserved, align) if crops else None
         self._shots = BestShots(best_shots, short, reserved) if best_shots else None
         pictured = bool(best_shots or (on_event and event_shots))
-        self._watch = Watch(self._tell, pictured, align) if best_shots or on_event or mqtt else None
+        self._subscription = Subscription(self._tell, pictured, align) if best_shots or on_event or mqtt else None
         self._align, self._on_event = align, on_event
         self._broker = None if mqtt is None else _broker_at(mqtt, mqtt_ca)
         self._publisher: Publisher | None = None
@@ -135,7 +135,7 @@ class Job:
             for group in groups(self.sources):
                 first = group[0]
                 on_error = self._fail if first.still or first.live else None
-                results = detect_group(detector, group, on_error, tiled, self._hiding_zones, self._watch)
+                results = detect_group(detector, group, on_error, tiled, self._hiding_zones, self._subscription)
                 with closing(results):
                     if first.still:
                         self._photos(results, on_frame)

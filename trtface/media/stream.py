@@ -13,7 +13,7 @@ from trtface.detections import Detections
 from trtface.errors import TrtfaceError
 from trtface.geometry.zones import Zones
 from trtface.images import out_of_memory
-from trtface.media.events import Visits, Watch
+from trtface.media.events import Subscription, Visits
 from trtface.media.follower import Follower
 from trtface.media.frame import Frame, Origin
 from trtface.media.hiding.tiles import LimitedDetector, TiledDetector
@@ -58,17 +58,21 @@ class _Video:
 
 
 def stream(
-    detector: FrameDetector, given: Any, policy: ReconnectPolicy, on_error: OnError | None, watch: Watch | None = None
+    detector: FrameDetector,
+    given: Any,
+    policy: ReconnectPolicy,
+    on_error: OnError | None,
+    subscription: Subscription | None = None,
 ) -> FrameStream:
     """Several videos or cameras run together. Photos and folders go in turn."""
     names = as_names(given)
     sources = [source for _, found in sources_by_name(names, policy) for source in found]
     if len(sources) == len(names) and not any(source.still for source in sources):
-        return detect_group(detector, sources, on_error, watch=watch)
+        return detect_group(detector, sources, on_error, subscription=subscription)
 
     def in_turn() -> FrameStream:
         for group in groups(sources):
-            yield from detect_group(detector, group, on_error, watch=watch)
+            yield from detect_group(detector, group, on_error, subscription=subscription)
 
     return in_turn()
 
@@ -88,7 +92,7 @@ def detect_group(
     on_error: OnError | None,
     tiled: TiledDetector | None = None,
     zones: Zones | None = None,
-    watch: Watch | None = None,
+    subscription: Subscription | None = None,
 ) -> FrameStream:
     """With `tiled`, it makes the thorough search that hiding needs, and sets each frame's `to_hide`.
 
@@ -99,7 +103,7 @@ def detect_group(
     zones = zones if tiled else detector.zones
     if group and group[0].still:
         return _photos(detector, group, on_error, tiled, zones)
-    return _videos(detector, group, on_error, tiled, zones, watch)
+    return _videos(detector, group, on_error, tiled, zones, subscription)
 
 
 def _videos(
@@ -108,13 +112,13 @@ def _videos(
     on_error: OnError | None,
     tiled: TiledDetector | None,
     zones: Zones | None,
-    watch: Watch | None,
+    subscription: Subscription | None,
 ) -> FrameStream:
     """A frame of each source at a time, as one batch."""
 
     def start(source: Source) -> _Video:
         # Hiding takes doubtful boxes too, but nobody should be told of them.
-        visits = Visits(source, watch, detector.contract.threshold if tiled else 0) if watch else None
+        visits = Visits(source, subscription, detector.contract.threshold if tiled else 0) if subscription else None
         follower = Follower(0 if tiled else detector.threshold, zones, visits, hiding=bool(tiled))
         return _Video(detector.start_video(), follower, TurnSearch(tiled, source) if tiled else None)
 
