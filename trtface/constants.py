@@ -7,6 +7,7 @@ BUNDLED_MODEL = "slim"
 BUNDLED_WEIGHTS = BUNDLED / "slim.safetensors"
 BUNDLED_CALIBRATION = BUNDLED / "slim.calibration.json"
 BUNDLED_SEARCH = BUNDLED / "search.safetensors"
+BUNDLED_ANSWERS = BUNDLED / "answers.safetensors"
 BUNDLED_PHOTO = BUNDLED / "solvay-1927.jpg"
 
 BACKENDS = ("auto", "tensorrt", "cpu", "active")

@@ -60,6 +60,12 @@ class Detections:
         points = None if self.landmarks is None else self.landmarks * scale[:2]
         return replace(self, boxes=self.boxes * scale, landmarks=points)
 
+    def moved(self, factors: np.ndarray, offsets: np.ndarray) -> "Detections":
+        """Each face scaled and then shifted by its own x and y. Both are float32 (N, 2)."""
+        factors, offsets = factors[:, None], offsets[:, None]
+        points = None if self.landmarks is None else self.landmarks * factors + offsets
+        return replace(self, boxes=(self.boxes.reshape(-1, 2, 2) * factors + offsets).reshape(-1, 4), landmarks=points)
+
     def mirrored(self, width: float) -> "Detections":
         """As they lie in the mirror image of a picture this wide."""
         flipped = self.scaled(-1, 1).shifted(width, 0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from trtface import constants
 from trtface.backends.base import BackendOptions, VideoState
-from trtface.backends.choice import Loaded, load_model, open_backend
+from trtface.backends.choice import Loaded, load_model, open_backend, runs_cascade
 from trtface.checks import check_choice, check_number
 from trtface.concurrency import ordered_map
 from trtface.constants import BACKENDS, BUNDLED_MODEL, DEFAULT_MAX_FACES, ORACLES, PRECISIONS
@@ -98,7 +98,7 @@ class Detector:
         elif calib:
             loaded = loaded.calibrated(Calibration.load(Path(calib)))
 
-        if cascade := oracle == "cascade" or bool(search_model):
+        if cascade := runs_cascade(oracle, search_model):
             usual = Selection(constants.CASCADE_THRESHOLD, constants.CASCADE_NMS_IOU)
         self.contract: Contract = loaded.spec
         self.has_landmarks: bool = loaded.spec.landmarks and not cascade

@@ -94,7 +94,7 @@ def detection(model: SearchModel, data: Path, folder: Path) -> Iterator[str]:
     runs, rates = {"sliding window": (roc(photos, slid), sum(calls))}, []
     for left_over in (0.05, 0.01, default := search.left_over, 0):
         search.left_over, search.calls = left_over, 0
-        found = [search.look(photo.image, (0, 0, *size_of(photo.image)), math.inf, None) for photo in photos]
+        found = [search.search_image(photo.image) for photo in photos]
         curve = roc(photos, [np.column_stack([faces.boxes, faces.scores]) for faces in found])
         runs[f"active testing, stop at {left_over}{' (default)' * (left_over == default)}"] = curve, search.calls
         rates.append((search.calls, np.interp(50, *curve)))

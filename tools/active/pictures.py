@@ -16,7 +16,7 @@ from trtface.geometry.passes import resize, scale_size, size_of
 from trtface.geometry.planner import Coverage
 from trtface.media.outputs.drawing import GREEN, WHITE, draw_text
 
-_PANELS, _PANEL_WIDTH = 5, 256
+PANELS, PANEL_WIDTH = 5, 256
 
 
 def draw_search(model: SearchModel, image: np.ndarray, smallest: float, path: Path) -> int:
@@ -25,14 +25,14 @@ def draw_search(model: SearchModel, image: np.ndarray, smallest: float, path: Pa
     first_face(search, image, smallest)
     tree, view = search.tree, view_of(image, (0, 0, *size_of(image)), SMALLEST / smallest)
     steps = int(tree.counts[loop.STEPS])
-    moments = set(np.linspace(1, steps, _PANELS).round().astype(int).tolist())
-    photo = resize(image, scale_size(size_of(image), _PANEL_WIDTH / image.shape[1]))
-    zoom, columns = _PANEL_WIDTH / view.grey.shape[1], []
+    moments = set(np.linspace(1, steps, PANELS).round().astype(int).tolist())
+    photo = resize(image, scale_size(size_of(image), PANEL_WIDTH / image.shape[1]))
+    zoom, columns = PANEL_WIDTH / view.grey.shape[1], []
     for _ in search.steps(view, 1, left_over=0):
         if (step := int(tree.counts[loop.STEPS])) in moments:
             moments.remove(step)
             maps = (np.log(_posterior(tree, view.grey.shape) / loop.FACES_A_PIXEL + 0.03), _work(tree, view.grey.shape))
-            columns.append(np.vstack([_query(photo, tree, zoom), *(_heat(each, size_of(photo)) for each in maps)]))
+            columns.append(np.vstack([_query(photo, tree, zoom), *(heat(each, size_of(photo)) for each in maps)]))
         if not moments:
             break
     images.write_image(path, np.hstack(columns))
@@ -74,6 +74,6 @@ def _work(tree: loop.Tree, shape: tuple[int, ...]) -> np.ndarray:
     return counts
 
 
-def _heat(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def heat(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     levels = cv2.normalize(values, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
     return cv2.applyColorMap(cv2.resize(levels, size, interpolation=cv2.INTER_NEAREST), cv2.COLORMAP_INFERNO)

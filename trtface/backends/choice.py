@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING, TypeAlias
 from trtface import files
 from trtface.backends.base import Backend, BackendOptions
 from trtface.backends.dense import DenseBackend
-from trtface.backends.windowed import Windowed
 from trtface.constants import BUNDLED_MODEL
 from trtface.engine.folder import Engine
 from trtface.engine.gpu import Gpu
@@ -49,16 +47,30 @@ def as_model(loaded: Loaded) -> "Model":
     return loaded.model() if isinstance(loaded, Engine) else loaded
 
 
+def runs_cascade(oracle: str, search_model: files.PathLike | None) -> bool:
+    """A search model says by itself which oracle it was fitted for."""
+    if not search_model:
+        return oracle == "cascade"
+    from trtface.backends.active.answers import is_for_network
+
+    if (network := is_for_network(search_model)) and oracle == "cascade":
+        raise TrtfaceError(
+            f"{search_model} was fitted for a network, and not for the cascade.",
+            "Leave out the oracle, or run `trtface fit-search` without --model.",
+        )
+    return not network
+
+
 def open_backend(loaded: Loaded, backend: str, options: BackendOptions) -> tuple[Backend, str]:
     """With the reason for the choice."""
-    if backend in ("cpu", "tensorrt") and (options.budget_ms or options.cascade):
+    if backend in ("cpu", "tensorrt") and (options.budget_ms or options.cascade or options.search_model):
         raise TrtfaceError(
             f"The {backend} backend examines the whole frame, so budget_ms, oracle and search_model do not apply.",
             "Use the backend `active` or `auto`.",
         )
     if backend == "cpu":
         return _on_cpu(loaded, options), _ASKED_FOR
-    if backend == "active" or options.cascade:
+    if backend == "active" or options.cascade or (options.search_model and not options.budget_ms):
         return _active(loaded, options), _ASKED_FOR
     try:
         chosen, reason = _on_gpu(loaded, options), "a GPU and TensorRT are available."
@@ -92,11 +104,7 @@ def _on_cpu(loaded: Loaded, options: BackendOptions, shapes: Sequence[Size] = ()
 def _active(loaded: Loaded, options: BackendOptions) -> Backend:
     from trtface.backends.active.backend import ActiveBackend
 
-    coverage = options.coverage
-    options = replace(options, coverage=replace(coverage, zones=()))
-    active = ActiveBackend(partial(_on_cpu, loaded, options), options)
-    largest = min(coverage.max_face, loaded.spec.face_sizes.largest)
-    return Windowed(active, coverage.zones, largest) if coverage.zones else active
+    return ActiveBackend(partial(_on_cpu, loaded, options), options)
 
 
 def _on_gpu(loaded: Loaded, options: BackendOptions) -> DenseBackend:

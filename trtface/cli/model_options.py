@@ -86,8 +86,9 @@ def add_train_options(parser: ArgumentParser) -> None:
 
 def add_fit_search_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("path", type=Path, metavar="LABELS", help="labelled photos from your camera, as for `train`")
+    add("path", type=Path, metavar="PHOTOS", help="with --model, photos or a video; or else labels, as for `train`")
     options.output(parser, "the search model to write", required=True)
+    add("--model", help="fit this network's answers, and not the cascade's: slim, a checkpoint or an ONNX file")
     options.labels(parser)
     add("--cascade", type=Path, metavar="FILE.xml", help="an OpenCV Haar cascade, to replace the bundled one")
 

@@ -59,7 +59,7 @@ def parse(argv: Sequence[str]) -> Namespace:
             "fit-search",
             "fit_search",
             model_options.add_fit_search_options,
-            "fit the active search's edge model to your camera",
+            "fit the active search to your model or your camera",
         ),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")

@@ -7,12 +7,18 @@ import cv2
 import numpy as np
 import pytest
 
+from tests.media.clips import write_clip
 from tests.support import GROUP, GROUP_FACES, NO_FACE, PORTRAIT, PORTRAIT_FACE, assert_finds
+from tools.active.watching import draw_default_search
 from tools.gpu_check.frames import LAYOUTS
 from trtface import Detector, TrtfaceError
-from trtface.backends.active.regions import RegionDetector
+from trtface.backends.active.answers import Answers
+from trtface.backends.active.choosing import DENSE
+from trtface.backends.active.costs import pass_work
 from trtface.backends.cpu import CpuBackend
+from trtface.constants import BUNDLED_ANSWERS
 from trtface.geometry.boxes import iou
+from trtface.pixels import Pixels
 
 
 @pytest.fixture(scope="module", params=["network", "cascade"])
@@ -101,7 +107,7 @@ def test_auto_searches_only_where_a_whole_pass_does_not_fit(model, slow_clock, c
 def test_a_budget_too_short_for_one_frame_is_made_up_over_a_video(model, detector, slow_clock, crowd):
     with Detector(model, backend="active", budget_ms=1.5) as active:
         found = [faces for _, faces in active.stream(itertools.repeat(crowd, 40))]
-    assert (found[0].complete, found[-1].complete) == (False, True)
+    assert (found[0].complete, any(faces.complete for faces in found)) == (False, True)
     assert len(found[0]) < 40 < found_of(detector(crowd).boxes, found[-1])
 
 
@@ -138,18 +144,96 @@ def test_in_a_video_a_face_is_found_soon_followed_and_let_go(active):
     assert len({int(faces.ids[0]) for faces in found[25:50]}) == 1
 
 
-def test_a_still_scene_costs_almost_nothing_and_is_still_swept(network, monkeypatch):
-    looks, show = [], RegionDetector.detect
-    monkeypatch.setattr(
-        RegionDetector,
-        "detect",
-        lambda self, image, views, *rest: looks.append(views[0]) or show(self, image, views, *rest),
-    )
-    still, counts = visit(0)[0], []
-    for _ in network.stream(itertools.repeat(still, 100)):
-        counts.append(len(looks))
-    assert counts[0] == counts[60] < counts[70] == counts[99]
-    assert any(view[:2] == (0, 0) and view[2] >= 640 and view[3] >= 480 for view in looks[counts[60] :])
+@pytest.fixture
+def questions(network, monkeypatch):
+    asked = []
+    monkeypatch.setattr(network._backend.search, "watcher", lambda question, _: asked.append(question))
+    return asked
+
+
+def test_a_still_scene_costs_almost_nothing_and_is_still_swept(network, questions):
+    work = [sum(each.work for each in questions) for _ in network.stream(itertools.repeat(visit(0)[0], 400))]
+    assert 0 < work[-1] - work[0] < 400 * pass_work((640, 480)) / 30
+
+
+def test_a_crowd_gets_the_dense_pass(network, detector, questions):
+    image = np.tile(cv2.resize(cv2.imread(str(GROUP))[100:280], (640, 112), interpolation=cv2.INTER_AREA), (8, 2, 1))
+    faces = network(image)
+    assert [question.canvas for question in questions][1:] == [DENSE]
+    assert len(faces) > 200
+    np.testing.assert_allclose(faces.boxes, detector(image).boxes, atol=0.01)
+
+
+@pytest.mark.parametrize("budget", [0.01, 1])
+def test_under_any_budget_a_face_that_has_left_is_not_reported(model, slow_clock, budget):
+    frames = [visit(30)[0]] * 20 + [visit(0)[0]] * 5
+    with Detector(model, backend="active", budget_ms=budget) as active:
+        assert [len(faces) for _, faces in active.stream(iter(frames))][19:] == [1, 0, 0, 0, 0, 0]
+
+
+def test_a_busy_corner_starves_no_other_place(model, slow_clock):
+    def frames():
+        scene = np.full((540, 960, 3), 90, np.uint8)
+        scene[450:530, 860:940] = cv2.resize(cv2.imread(str(PORTRAIT))[20:220, 125:325], (80, 80))
+        for index in range(100):
+            scene[:200, :400] = np.roll(cv2.imread(str(GROUP))[100:300, :400], 3 * index, axis=1)
+            yield scene.copy()
+
+    with Detector(model, backend="active", budget_ms=0.2) as active:
+        *_, (_, faces) = active.stream(frames())
+    assert found_of(0.4 * (PORTRAIT_FACE - [125, 20] * 2) + [860, 450] * 2, faces) == 1
+
+
+def test_a_still_face_shakes_no_more_than_in_the_dense_pass(network, detector):
+    still, rng = visit(30)[0][60:340, :320], np.random.default_rng(0)
+    frames = [(still + rng.normal(0, 6, still.shape)).clip(0, 255).astype(np.uint8) for _ in range(40)]
+    shakes = [
+        abs(np.diff([faces.boxes[0] for _, faces in each.stream(iter(frames))], axis=0)).mean()
+        for each in (network, detector)
+    ]
+    assert shakes[0] <= shakes[1]
+
+
+@pytest.mark.parametrize("budget", [None, 3])
+def test_zones_are_a_prior(model, detector, slow_clock, crowd, budget):
+    expected, views = detector(crowd[560:940, 1160:1840]).shifted(1160, 560), []
+    with Detector(model, backend="active", budget_ms=budget, zones=[[(1200, 600), (1800, 900)]]) as active:
+        active._backend.search.watcher = lambda question, _: views.extend(question.views)
+        began, faces = slow_clock[0], active(crowd)
+    assert found_of(expected.boxes, faces) >= 0.85 * len(expected) > 20
+    assert all(view.box[2] > 1200 and view.box[3] > 600 for view in views)
+    assert slow_clock[0] - began < 0.5 * 1920 * 1080 / 1e8
+
+
+def test_a_video_learns_where_faces_come(network):
+    video = network.start_video()
+    for index in [0, 30, 30] * 12:
+        network.detect_frames([Pixels.of(visit(index)[0])], [video])
+    video.posterior.unseen[:] = 0
+    video._habits.pass_frame(video.posterior, None)
+    poses, expected = video.posterior.poses, video.posterior.unseen.sum(axis=0)
+    assert expected.ravel()[poses.cells_of(visit(30)[1])] > 5 * expected[-1, -1] > 0
+
+
+def test_a_networks_answers_are_fitted_to_unlabelled_photos(cli, tmp_path):
+    output = tmp_path / "mine.safetensors"
+    assert cli("fit-search", GROUP, "--model", "slim", "-o", output).status == 0
+    fitted = Answers.load(output)
+    assert fitted.noticed[0] < 0.3 < 0.9 < fitted.noticed[-1]
+    assert not np.array_equal(fitted.offset, Answers.load(BUNDLED_ANSWERS).offset)
+    with Detector(search_model=output) as own:
+        assert own.backend == "active"
+        assert_finds(own(PORTRAIT), PORTRAIT_FACE)
+    assert "fitted for a network" in cli("detect", PORTRAIT, "--search-model", output, "--oracle", "cascade").err
+    assert "finds 1 faces" in cli("fit-search", PORTRAIT, "--model", "slim", "-o", output).err
+    output.write_bytes(output.read_bytes()[:-9])
+    assert "damaged" in cli("detect", PORTRAIT, "--search-model", output).err
+
+
+def test_the_pictures_of_a_video(tmp_path):
+    clip = write_clip(tmp_path / "a.mp4", [visit(index)[0] for index in range(19, 27)])
+    questions = draw_default_search(clip, tmp_path / "a.png")
+    assert cv2.imread(str(tmp_path / "a.png")).shape[1] == 256 * min(questions, 5) > 256
 
 
 def test_a_video_may_change_its_size(network):

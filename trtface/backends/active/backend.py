@@ -6,19 +6,23 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from trtface.backends.active.network import CROP, NetworkSearch
+import numpy as np
+
+from trtface.backends.active.answers import Answers
+from trtface.backends.active.network import CANVASES, NetworkOracle
+from trtface.backends.active.questions import Oracle
 from trtface.backends.active.search import Search
 from trtface.backends.active.video import VideoSearch
 from trtface.backends.base import BackendOptions, VideoState
 from trtface.backends.cpu import CpuBackend
 from trtface.backends.stopwatch import Stopwatch
-from trtface.constants import BUNDLED_SEARCH
+from trtface.constants import BUNDLED_ANSWERS, BUNDLED_SEARCH
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError, import_extra
 from trtface.geometry.passes import Size
 from trtface.pixels import Pixels
 
-_AFTERWARDS = 2e-4  # seconds that merging and clipping take, once a search has stopped
+_AFTERWARDS = 1e-4  # seconds that merging and clipping take, once a search has stopped
 
 
 class ActiveBackend:
@@ -28,22 +32,24 @@ class ActiveBackend:
     def __init__(self, open_cpu: Callable[[Sequence[Size]], CpuBackend], options: BackendOptions) -> None:
         if options.coverage.multi_scale:
             raise TrtfaceError("multi_scale is a test of whole passes.", "Drop it, or use the cpu or tensorrt backend.")
-        self._budget, self._selection = (options.budget_ms or math.inf) / 1e3, options.selection
-        self._search: Search
+        self._budget = (options.budget_ms or math.inf) / 1e3
+        oracle: Oracle
         if options.cascade:
             if options.precision != "auto":
                 raise TrtfaceError("The cascade oracle runs no network, so it has no precision.", "Leave that out.")
             import_extra("numba", "active")
             from trtface.backends.active.paper.model import SearchModel
+            from trtface.backends.active.paper.oracle import CascadeOracle
             from trtface.backends.active.paper.search import PaperSearch
 
             self.precision, self.stopwatch = "fp32", Stopwatch()
             model = SearchModel.load(Path(options.search_model or BUNDLED_SEARCH))
-            self._search = PaperSearch(model, options.coverage, options.selection.nms_iou)
+            oracle = CascadeOracle(PaperSearch(model, options.coverage, options.selection.nms_iou))
         else:
-            cpu = open_cpu([CROP])
+            answers, cpu = Answers.load(Path(options.search_model or BUNDLED_ANSWERS)), open_cpu(CANVASES)
             self.precision, self.stopwatch = cpu.precision, cpu.stopwatch
-            self._search = NetworkSearch(cpu, self._budget)
+            oracle = NetworkOracle(cpu, answers)
+        self.search = Search(oracle, options, self._budget)
         self._lock = threading.Lock()
 
     def __call__(self, frames: Sequence[Pixels], videos: Sequence[VideoState | None] = ()) -> list[Detections]:
@@ -51,16 +57,17 @@ class ActiveBackend:
             return [self._find(frame, videos[index] if videos else None) for index, frame in enumerate(frames)]
 
     def start_video(self) -> VideoState:
-        return VideoSearch(self._search, self._selection)
+        return VideoSearch(self.search)
 
     def expect(self, size: Size) -> None:
-        """Its canvases are the same for every size."""
+        with self._lock:
+            self.search.expect(size)
 
     def close(self) -> None:
-        self._search.close()
+        self.search.oracle.close()
 
     def _find(self, frame: Pixels, video: VideoState | None) -> Detections:
         deadline, image = time.perf_counter() + self._budget - _AFTERWARDS, frame.bgr()
-        faces = video.find(image, deadline) if video else self._search.look(image, (0, 0, *frame.size), deadline, None)
+        faces = (video or self.search).find(image, deadline)
         self.stopwatch.lap("search")
-        return faces[faces.scores >= self._selection.threshold]
+        return faces[np.arange(len(faces))]  # a copy, since a video keeps its own

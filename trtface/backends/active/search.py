@@ -1,59 +1,94 @@
-"""What the two searches have in common."""
+"""The search: ask the best question, update the posterior, and stop when none pays or time is up."""
 
-from dataclasses import dataclass
-from typing import Protocol
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
-import cv2
 import numpy as np
 
+from trtface.backends.active.choosing import DENSE, Chooser
+from trtface.backends.active.poses import Poses
+from trtface.backends.active.posterior import Posterior
+from trtface.backends.active.questions import Oracle, Question
+from trtface.backends.active.timing import Timing
+from trtface.backends.base import BackendOptions
 from trtface.detections import Detections
-from trtface.geometry.passes import Size
+from trtface.geometry.passes import Size, size_of
 
-Box = tuple[float, float, float, float]
-
-
-@dataclass(eq=False)
-class Prior:
-    """Where in a video's frame a new face may be. A cell is due from a mass of 1; a search empties what it covers."""
-
-    mass: np.ndarray
-    cell: float  # pixels
-    resumed: bool = False  # a budget cut the last search short, and its coarse looks need no repeating yet
-
-    def part(self, box: Box) -> np.ndarray:
-        x1, y1, x2, y2 = (max(int(side / self.cell), 0) for side in box)
-        return self.mass[y1 : y2 + 1, x1 : x2 + 1]
+_FACES_A_PHOTO = 4.0
+_PHOTO_PRICE = 1.8  # faces, for the work of a dense pass
+_DEAREST_CALL = 0.1  # faces; so a small photo, where there is little to save, gets the dense pass
+_SPARE_TIME = 0.02  # what is left of the price when the time is there to be used
 
 
-class Search(Protocol):
-    """Deadlines are on `time.perf_counter`. Results are in the image's pixels."""
+class Search:
+    def __init__(self, oracle: Oracle, options: BackendOptions, budget: float) -> None:
+        self.oracle, self.selection, self._options, self._budget = oracle, options.selection, options, budget
+        self.watcher: Callable[[Question, Posterior], None] | None = None  # is told of each step, for pictures
+        self.chooser = lru_cache(maxsize=8)(self._new_chooser)
+        self._timing = Timing(oracle, budget) if budget < math.inf else None
 
-    scale: float  # at which the smallest face that is wanted is just found well
-    landmarks: bool
+    def find(self, image: np.ndarray, deadline: float) -> Detections:
+        """The faces in a photo."""
+        posterior, complete = self.begin(image, deadline, keeps_weak=False)
+        return replace(posterior.faces(), complete=complete)
 
-    def look(self, image: np.ndarray, region: Box, deadline: float, prior: Prior | None) -> Detections:
-        """The faces in a region."""
+    def begin(self, image: np.ndarray, deadline: float, keeps_weak: bool) -> tuple[Posterior, bool]:
+        """Search an image of which nothing is known. Also gives whether there was time to finish."""
+        chooser, sight, opening = self.chooser(size_of(image)), self.oracle.sight, None
+        posterior = Posterior(chooser.poses, self.selection, _FACES_A_PHOTO, self.oracle.landmarks, keeps_weak)
+        price = min(_PHOTO_PRICE / chooser.dense_work, _DEAREST_CALL / self.oracle.work(sight.canvases[0]))
+        if self._timing or not sight.skims:
+            price *= _SPARE_TIME
+        if sight.skims:
+            opening = self._timing.opening(chooser, deadline) if self._timing else chooser.probe()
+        complete = self.resume(image, posterior, price, deadline, opening)
+        posterior.learns_crowding = False
+        return posterior, complete
 
-    def recheck(self, image: np.ndarray, boxes: np.ndarray, deadline: float) -> tuple[Detections, int]:
-        """The faces at or near these boxes, and how many of the boxes there was time for."""
+    def resume(
+        self, image: np.ndarray, posterior: Posterior, price: float, deadline: float, question: Question | None = None
+    ) -> bool:
+        """Ask this question, if there is one, and then every one that pays. False if time ran out."""
+        chooser, timing, first = self.chooser(size_of(image)), self._timing, True
+        if timing:
+            timing.relax()
+        while True:
+            canvases: Sequence[Size] = chooser.canvases
+            began, dense = time.perf_counter(), True
+            if timing and not question:
+                canvases, dense = timing.canvases(deadline, first), timing.affords_dense(chooser, deadline)
+                if not canvases:
+                    return False
+            if not (question := question or chooser.best(posterior, price, canvases, dense)):
+                everything = self.oracle.sight.canvases
+                return len(canvases) >= len(everything) or not chooser.best(posterior, price, everything, True)
+            work = question.work + (0 if question.views else self.oracle.setup_work(size_of(image)))
+            if not self._ask(question, image, posterior, deadline):
+                return False
+            if timing:
+                timing.learn(question.canvas, work, time.perf_counter() - began)
+            if question.canvas == DENSE:
+                return True
+            question, first = None, False
 
-    def close(self) -> None: ...
+    def expect(self, size: Size) -> None:
+        deadline = time.perf_counter() + self._budget
+        if not self._timing or self._timing.affords_dense(self.chooser(size), deadline, first_of_size=False):
+            self.oracle.expect(size, () if self._timing else self.chooser(size).canvases)
 
+    def _ask(self, question: Question, image: np.ndarray, posterior: Posterior, deadline: float) -> bool:
+        """False if the answer was cut short."""
+        if question.views:
+            faces, shown_in = self.oracle.answer(image, question, deadline)
+            posterior.update(question, faces, shown_in)
+        else:
+            posterior.replace_with(faces := self.oracle.dense(image, posterior.keeps_weak, deadline))
+        if self.watcher:
+            self.watcher(question, posterior)
+        return faces.complete
 
-def shrunk(image: np.ndarray, size: Size) -> np.ndarray:
-    """From at most 16 pixels for each, so that the time follows the result's size and not the image's."""
-    if image.shape[1] > 2.5 * size[0]:
-        image = cv2.resize(image, (2 * size[0], 2 * size[1]))
-    return cv2.resize(image, size)
-
-
-def lattice(region: Box, width: float, height: float, overlap: float) -> list[Box]:
-    """Tiles that cover a region, in reading order."""
-    columns, rows = _spans(region[0], region[2], width, overlap), _spans(region[1], region[3], height, overlap)
-    return [(x, y, min(x + width, region[2]), min(y + height, region[3])) for y in rows for x in columns]
-
-
-def _spans(start: float, end: float, side: float, overlap: float) -> list[float]:
-    """Where tiles of this side begin, to cover a range."""
-    count = int(np.ceil((end - start - overlap) / (side - overlap) - 0.02))
-    return [start] if count <= 1 else [start + (end - start - side) * index / (count - 1) for index in range(count)]
+    def _new_chooser(self, size: Size) -> Chooser:
+        return Chooser(Poses(size, self.oracle.sight, self._options.coverage), self.oracle)

@@ -1,102 +1,129 @@
-"""The search of one video: it rechecks the faces that it knows, and looks for new ones where the picture changed."""
+"""The search of one video. Each frame's posterior, moved with its faces, is the next frame's prior."""
 
+import math
+import time
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
-from trtface.backends.active.search import Prior, Search
+from trtface.backends.active.candidates import MOST_DOUBT, Candidates
+from trtface.backends.active.change import Change
+from trtface.backends.active.following import follow, patch_of
+from trtface.backends.active.habits import Habits
+from trtface.backends.active.search import Search
 from trtface.detections import Detections
-from trtface.geometry.passes import Size, scale_size, size_of
-from trtface.geometry.postprocess import Selection, merge
+from trtface.geometry.boxes import iou, nms, sides
+from trtface.geometry.passes import Size, size_of
 
-_CELL = 6  # pixels of the search's finest scale to one of the thumbnail
-_LONGEST_THUMBNAIL = 240
-_CHANGE = 14  # grey levels; above a sensor's noise
-_LOOK_EVERY = 4  # frames
-_SWEEP_EVERY = 64  # frames after which a place is due though nothing changed there
-_STIRRED, _MOVED = 0.06, 0.55  # the share of a face that has changed since it was last checked
-_RECHECK_EVERY = 3  # frames, for a face that only stirs
+_PRICE = 0.6  # the share of a frame's faces that the work of a dense pass is worth
+_DEAREST_CALL = 0.6  # faces; so one that has been lost is always worth a close-up
+_FOLLOWING_SHARE = 0.5  # of a budget
+_CLEAR = 0.1  # above the threshold: a new face with this score counts as an arrival
+_STILL = 0.025  # of a face's side: a smaller step is noise
+_UNLIKE = 0.5  # a face whose correlation with its patch has fallen by this much is no longer there
+_DRIFT_BY_UNLIKENESS, _DRIFT_A_CHANGE, _DRIFT_A_FRAME = 0.03, 0.004, 1e-5  # variances of a score
+_SAME_FACE, _SAME_BOX = 0.1, 0.7  # IoU
+_STILL_WEIGHT, _MOVING_WEIGHT = 0.15, 0.6  # of a new box, against the one that was followed
 
 
 class VideoSearch:
-    def __init__(self, search: Search, selection: Selection) -> None:
-        self._search, self._threshold, self._nms_iou = search, selection.threshold, selection.nms_iou
+    def __init__(self, search: Search) -> None:
+        self._search, self._threshold = search, search.selection.threshold
         self._size: Size = (0, 0)
-
-    def _restart(self, image: np.ndarray) -> None:
-        self._size = size_of(image)
-        self._cell = max(_CELL / self._search.scale, max(self._size) / _LONGEST_THUMBNAIL)
-        self._looked_at = self._checked = self._thumbnail(image)
-        self._checked = self._checked.copy()
-        self._prior = Prior(np.ones(self._looked_at.shape, np.float32), self._cell)
-        self._known = Detections.empty(self._search.landmarks)
-        self._since_look, self._count, self._complete = 0, 0, True
 
     def find(self, image: np.ndarray, deadline: float) -> Detections:
         if size_of(image) != self._size:
-            self._restart(image)
-        self._count, self._since_look = self._count + 1, self._since_look + 1
-        self._prior.resumed = self._count % _LOOK_EVERY != 1
-        due = not (self._prior.resumed and self._complete)
-        if due or len(self._known):
-            thumbnail = self._thumbnail(image)
-            self._complete = self._recheck(image, thumbnail, deadline)
-            if due:
-                self._complete &= self._look(image, thumbnail, deadline)
-        if self._known.complete != self._complete:
-            self._known = replace(self._known, complete=self._complete)
-        return self._known
+            return self._begin(image, deadline)
+        posterior, changed = self.posterior, self._change.look(image)
+        moved = changed and self._follow(image, deadline)
+        self._habits.pass_frame(posterior, self._change.by_cell() if changed else None)
+        before = posterior.candidates
+        if len(before):
+            before.notes["drift"] += _DRIFT_A_FRAME
+            before.notes["stake"] += posterior.at_stake(before)
+        price = min(self._price_a_face * self._habits.faces, self._dearest)
+        complete = self._search.resume(image, posterior, price, deadline)
+        if asked := posterior.candidates is not before:
+            self._take_in(image, before)
+        if asked or moved:
+            self._faces = posterior.faces()
+            if moved and len(self._faces) > 1:
+                self._faces = self._faces[nms(self._faces.boxes, self._search.selection.nms_iou, len(self._faces))]
+        self._habits.observe(self._faces, asked)
+        return self._result(complete)
 
-    def _recheck(self, image: np.ndarray, thumbnail: np.ndarray, deadline: float) -> bool:
-        boxes, scores = self._known.boxes, self._known.scores
-        turn, stale = self._count % _RECHECK_EVERY == 0, []
-        for index, cells in enumerate(map(self._cells, boxes.tolist())):
-            now = thumbnail[cells]
-            changed = np.count_nonzero(cv2.absdiff(now, self._checked[cells]) > _CHANGE) / now.size
-            urgent = changed > _MOVED and (scores[index] >= self._threshold or self._count % 2)
-            if urgent or (turn and changed > _STIRRED) or self._count % _SWEEP_EVERY == 0:
-                stale.append(index)
-        if not stale:
-            return True
-        faces, done = self._search.recheck(image, boxes[stale], deadline)
-        for box in boxes[stale[:done]].tolist():  # if it is lost, it is looked for
-            self._prior.part(box)[:] += 1
-        kept = np.ones(len(scores), bool)
-        kept[stale[:done]] = False
-        self._remember(faces, self._known[kept], thumbnail)
-        return faces.complete
+    def _begin(self, image: np.ndarray, deadline: float) -> Detections:
+        search, self._size = self._search, size_of(image)
+        self.posterior, complete = search.begin(image, deadline, keeps_weak=True)
+        self._change, self._habits = Change(self.posterior.poses, image), Habits(self.posterior.poses)
+        self._price_a_face = _PRICE / search.chooser(self._size).dense_work
+        self._dearest = _DEAREST_CALL / search.oracle.work(search.oracle.sight.canvases[0])
+        self._take_in(image, None)
+        self._faces = self.posterior.faces()
+        self._habits.observe(self._faces, looked=True)
+        return self._result(complete)
 
-    def _look(self, image: np.ndarray, thumbnail: np.ndarray, deadline: float) -> bool:
-        mass = self._prior.mass
-        # A change of light or exposure moves every pixel alike.
-        gain = (cv2.mean(self._looked_at)[0] + 1) / (cv2.mean(thumbnail)[0] + 1)
-        changed = cv2.absdiff(cv2.convertScaleAbs(thumbnail, alpha=gain), self._looked_at) > _CHANGE
-        mass += changed
-        mass += self._since_look / _SWEEP_EVERY
-        self._looked_at, self._since_look = thumbnail, 0
-        for box, score in zip(self._known.boxes.tolist(), self._known.scores.tolist(), strict=True):
-            if score >= self._threshold:
-                self._prior.part(box)[:] = 0
-        x, y, width, height = cv2.boundingRect((mass >= 1).view(np.uint8))
-        if width == 0:
-            return True
-        near = (max((x - 2) * self._cell, 0), max((y - 2) * self._cell, 0))
-        far = (min((x + width + 2) * self._cell, self._size[0]), min((y + height + 2) * self._cell, self._size[1]))
-        faces = self._search.look(image, (*near, *far), deadline, self._prior)
-        if len(faces):
-            self._remember(faces, self._known, thumbnail)
-        return faces.complete
+    def _result(self, complete: bool) -> Detections:
+        return self._faces if self._faces.complete == complete else replace(self._faces, complete=complete)
 
-    def _remember(self, faces: Detections, others: Detections, thumbnail: np.ndarray) -> None:
-        for cells in map(self._cells, faces.boxes.tolist()):
-            self._checked[cells] = thumbnail[cells]
-        self._known = merge([each for each in (faces, others) if len(each)] or [faces], self._nms_iou)
+    def _follow(self, image: np.ndarray, deadline: float) -> bool:
+        """Move the candidates whose pixels have changed. True if there were any to move."""
+        known = self.posterior.candidates
+        if len(known) == 0 or not (touched := self._change.touches(known.faces.boxes)):
+            return False
+        notes, boxes, scores = known.notes, known.faces.boxes.tolist(), known.faces.scores.tolist()
+        velocity, doubt, drift, patches = notes["velocity"], notes["doubt"], notes["drift"], notes["patch"]
+        steps, any_followed = np.zeros((len(known), 2), np.float32), False
+        if deadline < math.inf:
+            deadline -= (1 - _FOLLOWING_SHARE) * (deadline - time.perf_counter())
+        for row in touched:
+            if scores[row] < self._threshold or doubt[row] >= 1:
+                drift[row] += _DRIFT_A_CHANGE
+                continue
+            if any_followed and time.perf_counter() > deadline:
+                doubt[row] += MOST_DOUBT / 2  # so a face that there is no time for is soon withheld
+                continue
+            box, any_followed = boxes[row], True
+            across, down, likeness = follow(image, box, velocity[row].tolist(), patches[row])
+            doubt[row] = min(((1 - likeness) / _UNLIKE) ** 3, 1)
+            drift[row] += _DRIFT_BY_UNLIKENESS * max(1 - likeness, 0)
+            if doubt[row] >= MOST_DOUBT:
+                steps[row] = velocity[row]
+            elif math.hypot(across, down) > _STILL * (box[3] - box[1]):
+                steps[row] = velocity[row] = across, down
+            else:
+                velocity[row] = 0
+        if any_followed:
+            self.posterior.candidates = Candidates(known.faces.moved(np.ones_like(steps), steps), notes)
+        return any_followed
 
-    def _cells(self, box: list[float]) -> tuple[slice, slice]:
-        rows, columns = self._checked.shape
-        x1, y1, x2, y2 = (max(int(side / self._cell), 0) for side in box)
-        return slice(min(y1, rows - 1), y2 + 1), slice(min(x1, columns - 1), x2 + 1)
+    def _take_in(self, image: np.ndarray, before: Candidates | None) -> None:
+        """Faces that the oracle has just found take over from those that were followed, and get new patches."""
+        after = self.posterior.candidates
+        rows = (after.notes["fresh"] & (after.faces.scores >= self._threshold)).nonzero()[0]
+        after.notes["fresh"] = False
+        if before is not None:
+            reported, overlaps = before.reported(self._threshold), iou(after.faces.boxes, before.faces.boxes)
+            same = overlaps > _SAME_FACE
+            new = ~same[rows][:, reported].any(axis=1)
+            self._habits.welcome(int((new & (after.faces.scores[rows] >= self._threshold + _CLEAR)).sum()))
+            if (lost := (before.faces.scores >= self._threshold + _CLEAR) & ~same.any(axis=0)).any():
+                self._habits.lose(self.posterior, before.faces.boxes[lost])
+            if len(rows) and len(before):
+                self.posterior.candidates = after = _continued(before, after, rows, overlaps[rows])
+        for row, box in zip(rows.tolist(), after.faces.boxes[rows].tolist(), strict=True):
+            after.notes["patch"][row] = patch_of(image, box)
 
-    def _thumbnail(self, image: np.ndarray) -> np.ndarray:
-        return cv2.cvtColor(cv2.resize(image, scale_size(self._size, 1 / self._cell)), cv2.COLOR_BGR2GRAY)
+
+def _continued(before: Candidates, after: Candidates, rows: np.ndarray, overlaps: np.ndarray) -> Candidates:
+    """These rows keep their faces' velocities, and most of their boxes: each look places a box a little differently."""
+    new = after.faces.boxes[rows]
+    earlier, overlap = overlaps.argmax(axis=1), overlaps.max(axis=1, keepdims=True)
+    old, velocity = before.faces.boxes[earlier], before.notes["velocity"][earlier]
+    after.notes["velocity"][rows] = velocity * (overlap > _SAME_FACE)
+    weight = np.where(velocity.any(axis=1, keepdims=True), _MOVING_WEIGHT, _STILL_WEIGHT)
+    boxes = np.where(overlap > _SAME_BOX, old + weight * (new - old), new)
+    factors, offsets = np.ones((len(after), 2), np.float32), np.zeros((len(after), 2), np.float32)
+    factors[rows] = factor = sides(boxes) / np.maximum(sides(new), 1e-6)
+    offsets[rows] = boxes[:, :2] - factor * new[:, :2]
+    return Candidates(after.faces.moved(factors, offsets), after.notes)

@@ -20,7 +20,7 @@ def hiding_keywords(keywords: dict[str, Any], contract: Contract) -> dict[str, A
         "--budget-ms": ("budget_ms" in given, "ends the search before every face is found"),
         "--backend active": (given.get("backend") == "active", "searches only parts of each frame"),
         "--oracle cascade": (given.get("oracle", ORACLES[0]) != ORACLES[0], "finds only frontal faces"),
-        "--search-model": ("search_model" in given, "finds only frontal faces"),
+        "--search-model": ("search_model" in given, "searches only parts of each frame"),
         "--max-side": (given.get("max_side", 0) != 0, "shrinks large pictures, which loses small faces"),
         "--max-face": ("max_face" in given, "leaves out large faces"),
         f"--min-face above {_LARGEST_MIN_FACE}": (

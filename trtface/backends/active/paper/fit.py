@@ -1,6 +1,5 @@
 """Fitting the Beta densities to labelled photos."""
 
-import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -57,8 +56,9 @@ def _as_the_cascade_sees_them(
     """Labels differ in how loosely they are drawn, and a face that the oracle misses is not worth finding."""
     boxes = boxes[sides(boxes).min(axis=1) >= SIZES[0]]
     for box in boxes[np.argsort(-sides(boxes).min(axis=1))[:_FACES_A_PHOTO]]:
-        centre, half = (box[:2] + box[2:]) / 2, np.sqrt(sides(box[None]).prod()) / 2
-        found, _ = oracle.recheck(image, np.concatenate([centre - half, centre + half])[None], math.inf)
+        (x, y), side = (box[:2] + box[2:]) / 2, float(np.sqrt(sides(box[None]).prod()))
+        around = x - 0.9 * side, y - 0.9 * side, x + 0.9 * side, y + 0.9 * side
+        found = oracle.search_tile(view_of(image, around, min(1, 1.3 * SIZES[0] / side)), thorough=True)
         for face in found.boxes[(found.scores >= CASCADE_THRESHOLD) & (iou(box[None], found.boxes)[0] >= 0.25)][:1]:
             yield (face[:2] + face[2:]) / 2, float(face[2] - face[0])
 

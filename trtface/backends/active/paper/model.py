@@ -10,9 +10,9 @@ import safetensors
 import safetensors.numpy
 
 from trtface import files
+from trtface.backends.active.answers import damaged
 from trtface.backends.active.paper.cascade import Cascade
 from trtface.backends.active.paper.poses import BINS, FAMILIES, INTERVALS, LEVELS
-from trtface.errors import TrtfaceError
 
 FORMAT = 1
 # Questions share pixels, so their answers are far from independent. Each counts for less than it claims.
@@ -54,6 +54,4 @@ class SearchModel:
                 raise ValueError("its densities are out of range")
             return SearchModel(Cascade(*parts).checked(), betas)
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise TrtfaceError(
-                f"{path} is damaged, or no search model.", "Make one with `trtface fit-search`."
-            ) from error
+            raise damaged(path) from error

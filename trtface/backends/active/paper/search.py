@@ -14,10 +14,11 @@ from trtface.backends.active.paper.cascade import Integrals
 from trtface.backends.active.paper.edges import edge_integrals
 from trtface.backends.active.paper.model import SearchModel
 from trtface.backends.active.paper.poses import BAND, FIRST_SIZE, SIZES, SMALLEST
-from trtface.backends.active.search import Box, Prior, lattice, shrunk
+from trtface.backends.active.poses import finest_scale
+from trtface.backends.active.questions import Box
 from trtface.constants import CASCADE_NMS_IOU
 from trtface.detections import Detections
-from trtface.geometry.passes import resize, scale_size, size_of
+from trtface.geometry.passes import Size, resize, scale_size, size_of
 from trtface.geometry.planner import Coverage
 from trtface.geometry.postprocess import merge
 
@@ -37,58 +38,43 @@ class GreyTile(NamedTuple):
 
 
 class PaperSearch:
-    landmarks = False
-
     def __init__(
         self, model: SearchModel, coverage: Coverage, nms_iou: float = CASCADE_NMS_IOU, traced: int = 0
     ) -> None:
         self._coverage, self._nms_iou, self.tables = coverage, nms_iou, model.tables()
-        self.scale = min(1, SMALLEST / max(coverage.min_face, 1))
         self._cascade = model.cascade.scaled(SIZES, TILE + 1)
         self._sums, self._squares = np.zeros((TILE + 1,) * 2, np.int32), np.zeros((TILE + 1,) * 2)
         self.tree = loop.Tree.empty(TILE, TILE, traced)
         self.left_over, self.calls = LEFT_OVER, 0
-        self._seconds_a_pixel = 0.0  # of making a tile ready
-        noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
-        for _ in range(2):  # numba compiles, or reads its cache
-            self._seconds_a_pixel = 0.0
-            self._search(noise, (0, 0, 96, 96), [1], math.inf, None)
+        self.search_image(np.zeros((32, 32, 3), np.uint8))  # numba compiles, or reads its cache
 
-    def look(self, image: np.ndarray, region: Box, deadline: float, prior: Prior | None) -> Detections:
-        longest, size = self._coverage.max_side, size_of(image)
-        scales = [min(self.scale, longest / max(size)) if longest else self.scale]
+    def finest(self, size: Size) -> float:
+        return finest_scale(size, SMALLEST, self._coverage)
+
+    def search_image(self, image: np.ndarray, deadline: float = math.inf) -> Detections:
+        size, found = size_of(image), []
+        scales = [self.finest(size)]
         while SMALLEST * BAND / scales[0] <= min(*size, self._coverage.max_face):
             scales.insert(0, scales[0] / BAND)
-        if prior and prior.resumed:
-            scales = scales[-1:]
-        if prior:  # a face may reach beyond what has changed
-            margin = 0.25 * max(region[2] - region[0], region[3] - region[1]) + SMALLEST / self.scale
-            region = _clipped(np.add(region, (-margin, -margin, margin, margin)), image)
-        return self._search(image, region, scales, deadline, prior)
-
-    def recheck(self, image: np.ndarray, boxes: np.ndarray, deadline: float) -> tuple[Detections, int]:
-        found = []
-        for box in boxes:
-            side = float((box[2:] - box[:2]).max())
-            region = _clipped(box + 0.4 * side * np.array([-1, -1, 1, 1]), image)
-            faces = self._search(image, region, [min(1, 1.3 * SMALLEST / side)], deadline, None, thorough=True)
-            if not faces.complete:
+        for scale, tile in [(each, tile) for each in scales for tile in _tiles(size, each)]:
+            found.append(self.search_tile(view_of(image, tile, scale), deadline))
+            if not found[-1].complete:
                 break
-            found.append(faces)
-        return self._merged(found, len(found) == len(boxes)), len(found)
+        return merge(found, self._nms_iou)
 
-    def close(self) -> None:
-        pass
+    def search_tile(self, view: GreyTile, deadline: float = math.inf, thorough: bool = False) -> Detections:
+        pauses = self.steps(view, _STEPS_AT_ONCE if deadline < math.inf else 1 << 30, 0 if thorough else self.left_over)
+        late = any(time.perf_counter() > deadline for _ in pauses)
+        self.calls += self.tree.counts[loop.CALLS]
+        return merge([replace(Detections.empty(), complete=not late), self.found(view)], self._nms_iou)
 
     def steps(self, view: GreyTile, steps: int, left_over: float) -> Iterator[None]:
         """Search one view, pausing after this many steps and after each face. `tree` holds the state."""
-        began, (height, width) = time.perf_counter(), view.grey.shape
+        height, width = view.grey.shape
         self._sums[: height + 1, : width + 1], self._squares[: height + 1, : width + 1] = cv2.integral2(view.grey)
         image, edges = Integrals(self._sums.ravel(), self._squares.ravel(), width, height), edge_integrals(view.grey)
         wanted = SIZES[FIRST_SIZE[:-1]] <= self._coverage.max_face * view.scale
         loop.plant(self.tree, self.tables, image, wanted / len(wanted))
-        took, usual = (time.perf_counter() - began) / (view.grey.size + 4000), self._seconds_a_pixel
-        self._seconds_a_pixel = usual + 0.1 * (min(took, 1.5 * usual) - usual) if usual else took
         enough = left_over * self.tree.left[0]
         while not loop.advance(self.tree, self.tables, self._cascade, image, edges, steps, enough):
             yield
@@ -99,56 +85,20 @@ class PaperSearch:
         boxes = corners / view.scale + view.origin * 2
         return Detections(boxes.astype(np.float32), score_of(faces[:, 3]).astype(np.float32))
 
-    def _merged(self, found: list[Detections], complete: bool) -> Detections:
-        return merge([replace(Detections.empty(), complete=complete), *found], self._nms_iou)
 
-    def _search(
-        self,
-        image: np.ndarray,
-        region: Box,
-        scales: list[float],
-        deadline: float,
-        prior: Prior | None,
-        thorough: bool = False,
-    ) -> Detections:
-        found: list[Detections] = []
-        for scale in scales:
-            # A short budget gets small tiles, since a whole tile is made ready before any of it is searched.
-            room = (deadline - time.perf_counter()) / max(10 * self._seconds_a_pixel, 1e-12)
-            side = min(max(math.sqrt(max(room, 0)), 2 * _OVERLAP), TILE - 2) / scale
-            tiles = lattice(region, side, side, _OVERLAP / scale)
-            if prior:
-                tiles = [tile for tile in tiles if prior.part(tile).max(initial=0) >= 1]
-                tiles.sort(key=lambda tile: -prior.part(tile).max())
-            for tile in tiles:
-                pixels = (tile[2] - tile[0]) * (tile[3] - tile[1]) * scale**2 + 4000
-                if time.perf_counter() + 2 * self._seconds_a_pixel * pixels > deadline:
-                    return self._merged(found, complete=False)
-                view = view_of(image, tile, scale, quick=deadline < math.inf)
-                pauses = self.steps(
-                    view, _STEPS_AT_ONCE if deadline < math.inf else 1 << 30, 0 if thorough else self.left_over
-                )
-                late = any(time.perf_counter() > deadline for _ in pauses)
-                found.append(self.found(view))
-                self.calls += self.tree.counts[loop.CALLS]
-                if late:
-                    return self._merged(found, complete=False)
-                if prior and scale == scales[-1]:
-                    prior.part(tile)[:] = 0
-        return self._merged(found, complete=True)
-
-
-def view_of(image: np.ndarray, box: Box, scale: float, quick: bool = False) -> GreyTile:
-    x1, y1 = (min(int(box[axis]), image.shape[1 - axis] - 1) for axis in (0, 1))
+def view_of(image: np.ndarray, box: Box, scale: float) -> GreyTile:
+    x1, y1 = (min(max(int(box[axis]), 0), image.shape[1 - axis] - 1) for axis in (0, 1))
     part = image[y1 : max(int(box[3]), y1 + 1), x1 : max(int(box[2]), x1 + 1)]
-    size = scale_size(size_of(part), scale)
-    return GreyTile(cv2.cvtColor((shrunk if quick else resize)(part, size), cv2.COLOR_BGR2GRAY), (x1, y1), scale)
+    return GreyTile(cv2.cvtColor(resize(part, scale_size(size_of(part), scale)), cv2.COLOR_BGR2GRAY), (x1, y1), scale)
 
 
 def score_of(votes: np.ndarray) -> np.ndarray:
     return votes / (votes + _HALF_SCORE_VOTES)
 
 
-def _clipped(box: np.ndarray, image: np.ndarray) -> Box:
-    x1, y1, x2, y2 = np.clip(box, 0, size_of(image) * 2).tolist()
-    return x1, y1, x2, y2
+def _tiles(size: Size, scale: float) -> list[Box]:
+    """Overlapping tiles that cover an image, in reading order."""
+    side, overlap = (TILE - 2) / scale, _OVERLAP / scale
+    counts = (max(math.ceil((length - overlap) / (side - overlap) - 0.02), 1) for length in size)
+    columns, rows = (np.linspace(0, length - side, count).tolist() for length, count in zip(size, counts, strict=True))
+    return [(x, y, x + side, y + side) for y in rows for x in columns]

@@ -1,0 +1,37 @@
+"""The cheapest question of a video: which pixels have changed?"""
+
+import cv2
+import numpy as np
+
+from trtface.backends.active.poses import Poses
+
+_SAMPLES = 5  # along a cell
+_NOISE = 12  # grey levels
+
+
+class Change:
+    def __init__(self, poses: Poses, image: np.ndarray) -> None:
+        self._cells = poses.shape[2], poses.shape[1]
+        self._size = _SAMPLES * self._cells[0], _SAMPLES * self._cells[1]
+        self._per_pixel = np.tile(np.divide(self._size, poses.size), 2)
+        self._reference = self._thumbnail(image)
+        self._changed = np.zeros_like(self._reference)
+
+    def look(self, image: np.ndarray) -> bool:
+        """Whether anything has changed. A pixel is compared with its last change, so a slow one counts in the end."""
+        now = self._thumbnail(image)
+        _, self._changed = cv2.threshold(cv2.absdiff(now, self._reference), _NOISE, 255, cv2.THRESH_BINARY)
+        cv2.copyTo(now, self._changed, self._reference)
+        return cv2.countNonZero(self._changed) > 0
+
+    def by_cell(self) -> np.ndarray:
+        """The share of each cell that has changed, from 0 to 255."""
+        return cv2.resize(self._changed, self._cells, interpolation=cv2.INTER_AREA)
+
+    def touches(self, boxes: np.ndarray) -> list[int]:
+        """The rows of the boxes in which something has changed."""
+        corners = np.maximum(boxes * self._per_pixel, 0).astype(np.intp).tolist()
+        return [row for row, (x1, y1, x2, y2) in enumerate(corners) if self._changed[y1 : y2 + 1, x1 : x2 + 1].any()]
+
+    def _thumbnail(self, image: np.ndarray) -> np.ndarray:
+        return cv2.cvtColor(cv2.resize(image, self._size), cv2.COLOR_BGR2GRAY)
