@@ -16,6 +16,7 @@ from trtface.geometry.boxes import iou
 from trtface.media.frame import Frame, Origin
 from trtface.media.hiding import BLUR_STYLES
 from trtface.media.hiding.regions import RegionsToHide
+from trtface.media.hiding.settings import hiding_keywords
 from trtface.media.hiding.styles import hide_boxes
 from trtface.media.hiding.tiles import TiledDetector, tiles
 from trtface.media.hiding.turns import TurnSearch
@@ -161,6 +162,11 @@ def test_a_setting_that_would_leave_faces_showing_is_refused(cli, clip, tmp_path
 def test_an_engine_that_cannot_cover_a_picture_is_refused(model, size, max_faces):
     with pytest.raises(TrtfaceError, match="Build"):
         TiledDetector(SimpleNamespace(contract=model.spec, input_size=size, max_faces=max_faces))
+
+
+def test_an_engines_own_threshold_and_overlap_are_not_taken_on_trust(model):
+    spec = model.spec
+    assert hiding_keywords({"nms_iou": None}, spec) == {"threshold": spec.hiding_threshold, "nms_iou": spec.nms_iou}
 
 
 def test_a_weak_large_box_is_kept_only_if_it_is_a_face(searching):

@@ -46,4 +46,5 @@ def hiding_keywords(keywords: dict[str, Any], contract: Contract) -> dict[str, A
                 f"{setting} {harm}, so --blur could leave a face showing. Nothing was written.",
                 "Leave that setting out when you hide faces.",
             )
-    return keywords | {"threshold": threshold}
+    # Both are stated, so that an engine whose plugin has others built in is refused.
+    return keywords | {"threshold": threshold, "nms_iou": given.get("nms_iou", contract.nms_iou)}
