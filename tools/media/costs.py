@@ -6,7 +6,7 @@ import resource
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 from itertools import cycle, islice
 
@@ -17,11 +17,10 @@ from tools.media.hiding import Trial, write_video
 from trtface import Detections, images, process
 from trtface.media.frame import Frame
 from trtface.media.inputs.live import Captures, LiveSource, ReconnectPolicy
-from trtface.media.inputs.source import Frames
 from trtface.media.inputs.video import VideoFile
 from trtface.pixels import Pixels
 
-_SPEED_UP, _HOUR = 60, 3600
+_SPEED_UP, _HOUR = 20, 3600
 
 
 def speed(trial: Trial) -> Iterator[str]:
@@ -65,6 +64,7 @@ def long_live_run(trial: Trial) -> Iterator[str]:
             samples.append(f"  minute {frame.time / 60:.0f}: {megabytes:.1f} MB, {threads} threads, {open_files} files")
 
     outputs = {"csv": trial.scratch / "a.csv", "crops": trial.scratch / "crops", "blur": True, "split": 60}
+    outputs |= {"best_shots": trial.scratch / "shots", "on_event": lambda _: None}
     summary = process(_FastCamera(frames), trial.scratch / "a.mp4", on_frame=sample, **outputs, **trial.keywords)
     yield f"An hour live at {_SPEED_UP} times the speed, {summary.frames} frames in {len(summary.written)} recordings:"
     yield from samples
@@ -97,7 +97,8 @@ class _FastCamera(LiveSource):
             time.sleep(0.002)
             yield partial(Pixels.of, frame.copy())
 
-    def frames(self) -> Frames:
-        for frame in super().frames():
-            frame.time *= _SPEED_UP
+    def polled(self, seconds: float) -> Generator[Frame | None, None, None]:
+        for frame in super().polled(seconds):
+            if frame:
+                frame.time *= _SPEED_UP
             yield frame

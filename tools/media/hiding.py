@@ -104,7 +104,7 @@ def crowd(trial: Trial) -> Iterator[str]:
 
 def engine(trial: Trial) -> Iterator[str]:
     try:
-        run_trtface("build-engine", *trial.flags, "--precision", "fp32", "-o", trial.scratch / "engine")
+        run_trtface("build-engine", trial.args.model, "--precision", "fp32", "-o", trial.scratch / "engine")
     except RuntimeError as error:
         yield f"A 4K frame: not measured, because no engine could be built: {str(error).splitlines()[-1]}"
         return
