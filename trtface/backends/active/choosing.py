@@ -7,6 +7,7 @@ of work. When no question pays, little is left to find.
 import math
 from bisect import bisect
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -37,6 +38,7 @@ class Chooser:
         self._cell_work = (_WASTE * pixel_work * math.prod(poses.cell) * poses.scales[:, None] ** 2).astype(np.float32)
         self._close_up_work = _CLOSE_UP_WORK * self._call_work
         self.canvases = (*poses.sight.canvases, *_half_scale_canvas(poses))
+        self._cells_held = cache(self._count_cells_held)
         # Of equal windows the first in reading order wins, so that they tile the image with no slivers between.
         self._order = 1 - 1e-3 * np.add.outer(*(np.linspace(0, 1, side) for side in poses.shape[1:]))
 
@@ -76,9 +78,8 @@ class Chooser:
             if dense and profit > 0 and profit >= float(profits.max(axis=0).sum()) - call:
                 return self.dense(profit)
             for level in (-by_level).argsort().tolist():
-                windows = self._windows(gains[level], level, price, canvases) if by_level[level] > call else ()
-                if paying := [each for each in windows if each.profit > 0]:
-                    questions = paying
+                if by_level[level] > call and (question := self._window(gains[level], level, price, canvases)):
+                    questions = [question]
                     break
         questions += self._close_ups(posterior, due, price, canvases) if len(due) else ()
         best = max(questions, key=lambda each: each.profit, default=None)
@@ -112,26 +113,33 @@ class Chooser:
         if profit > 0 and (views := close_ups.lay_out(boxes[order[:count]], sides[order[:count]], canvas, self.poses)):
             yield Question(canvas, list(views.values()), work, profit, due[order[list(views)]])
 
-    def _windows(self, gains: np.ndarray, level: int, price: float, canvases: Sequence[Size]) -> Iterator[Question]:
-        """For each canvas, the place where it gains the most."""
+    def _window(self, gains: np.ndarray, level: int, price: float, canvases: Sequence[Size]) -> Question | None:
+        """The canvas and the place at this level that pay best, if any pay."""
         poses, scale = self.poses, float(self.poses.scales[level])
-        sums, (width, height) = cv2.integral(gains.reshape(poses.shape[1:]), sdepth=cv2.CV_64F), poses.cell
-        for canvas in canvases:
-            work = self._oracle.work(canvas)
-            columns, rows = (self._cells_held(canvas[axis], axis, scale) for axis in (0, 1))
-            if min(columns, rows) < 1 or price * work >= sums[-1, -1]:
+        sums = cv2.integral(gains.reshape(poses.shape[1:]), sdepth=cv2.CV_64F)
+        most, profit, best = float(sums[-1, -1]), 0.0, None
+        for canvas in reversed(canvases):  # a smaller one gains no more than the last, which rules most of them out
+            work, (columns, rows) = self._oracle.work(canvas), self._cells_held(canvas, scale)
+            if min(columns, rows) < 1 or most - price * work <= profit:
                 continue
             strips = sums[rows:] - sums[:-rows]
             held = strips[:, columns:] - strips[:, :-columns]
-            row, column = divmod(int((held * self._order[: len(held), : held.shape[1]]).argmax()), held.shape[1])
-            view = View.around((column + columns / 2) * width, (row + rows / 2) * height, scale, canvas, poses.size)
-            yield Question(canvas, [view], work, held[row, column] - price * work)
+            if (most := cv2.minMaxLoc(held)[1]) - price * work > profit:
+                profit, best = most - price * work, (canvas, work, held, columns, rows)
+        if best is None:
+            return None
+        (canvas, work, held, columns, rows), (width, height) = best, poses.cell
+        row, column = divmod(int((held * self._order[: len(held), : held.shape[1]]).argmax()), held.shape[1])
+        view = View.around((column + columns / 2) * width, (row + rows / 2) * height, scale, canvas, poses.size)
+        return Question(canvas, [view], work, profit)
 
-    def _cells_held(self, side: int, axis: int, scale: float) -> int:
+    def _count_cells_held(self, canvas: Size, scale: float) -> list[int]:
+        """Across and down."""
         poses = self.poses
-        if poses.size[axis] * scale <= side:
-            return poses.shape[2 - axis]
-        return int((side - 2 * poses.sight.margin) / (poses.cell[axis] * scale))
+        return [
+            cells if length * scale <= side else int((side - 2 * poses.sight.margin) / (cell * scale))
+            for side, length, cell, cells in zip(canvas, poses.size, poses.cell, poses.shape[:0:-1], strict=True)
+        ]
 
 
 def _half_scale_canvas(poses: Poses) -> list[Size]:

@@ -48,6 +48,8 @@ class NetworkOracle:
         self._weak = replace(self._strong, threshold=min(weakest_score(contract), self._strong.threshold))
         self._sizes_run = costs.SizesRun()
         self.dense(np.zeros((32, 32, 3), np.uint8), False, math.inf)  # compiles the network for any size
+        for width, height in CANVASES:  # a first run is slow
+            cpu.find(np.zeros((1, height, width, 3), np.uint8), self._weak)
 
     def work(self, canvas: Size) -> float:
         return costs.pass_work(canvas)
