@@ -28,10 +28,11 @@ class Change:
         """The share of each cell that has changed, from 0 to 255."""
         return cv2.resize(self._changed, self._cells, interpolation=cv2.INTER_AREA)
 
-    def touches(self, boxes: np.ndarray) -> list[int]:
-        """The rows of the boxes in which something has changed."""
+    def by_box(self, boxes: np.ndarray) -> list[float]:
+        """The share of each box that has changed."""
         corners = np.maximum(boxes * self._per_pixel, 0).astype(np.intp).tolist()
-        return [row for row, (x1, y1, x2, y2) in enumerate(corners) if self._changed[y1 : y2 + 1, x1 : x2 + 1].any()]
+        parts = [self._changed[y1 : y2 + 1, x1 : x2 + 1] for x1, y1, x2, y2 in corners]
+        return [int(np.count_nonzero(part)) / max(part.size, 1) for part in parts]
 
     def _thumbnail(self, image: np.ndarray) -> np.ndarray:
         return cv2.cvtColor(cv2.resize(image, self._size), cv2.COLOR_BGR2GRAY)

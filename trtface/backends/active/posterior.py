@@ -16,7 +16,7 @@ from trtface.geometry.boxes import centres, nms, sides
 from trtface.geometry.postprocess import Selection
 
 _EXACT, _CLOSE = 0.04, 0.07  # the spread of a score at the dense pass's own scale, and in a close-up
-_FORGOTTEN = 0.22  # a candidate that a good look scores this far below the threshold is dropped
+_FORGOTTEN = 0.27  # a candidate that a good look scores this far below the threshold is dropped
 _SHOWN_WELL = 0.9  # of the size in a close-up
 _PROBABLE = 0.1  # spreads by which an expected score must pass the threshold
 _CUT = 0.08  # of its side: a box that ends this near the edge of its view may be only a part of a face

@@ -15,13 +15,15 @@ from trtface.detections import Detections
 from trtface.geometry.boxes import iou, nms, sides
 from trtface.geometry.passes import Size, size_of
 
-_PRICE = 0.6  # the share of a frame's faces that the work of a dense pass is worth
+_PRICE = 1.0  # the share of a frame's faces that the work of a dense pass is worth
 _DEAREST_CALL = 0.6  # faces; so one that has been lost is always worth a close-up
 _FOLLOWING_SHARE = 0.5  # of a budget
 _CLEAR = 0.1  # above the threshold: a new face with this score counts as an arrival
 _STILL = 0.025  # of a face's side: a smaller step is noise
 _UNLIKE = 0.5  # a face whose correlation with its patch has fallen by this much is no longer there
-_DRIFT_BY_UNLIKENESS, _DRIFT_A_CHANGE, _DRIFT_A_FRAME = 0.03, 0.004, 1e-5  # variances of a score
+_DRIFT_BY_UNLIKENESS, _DRIFT_BY_CHANGE, _DRIFT_A_FRAME = 0.015, 0.04, 1e-5  # variances of a score
+_DRIFT_BY_SURPRISE = 0.3  # of the square of a score's last change
+_UNSEEN = 0.25  # below the threshold: the score that a new candidate is taken to have had
 _SAME_FACE, _SAME_BOX = 0.1, 0.7  # IoU
 _STILL_WEIGHT, _MOVING_WEIGHT = 0.15, 0.6  # of a new box, against the one that was followed
 
@@ -69,16 +71,16 @@ class VideoSearch:
     def _follow(self, image: np.ndarray, deadline: float) -> bool:
         """Move the candidates whose pixels have changed. True if there were any to move."""
         known = self.posterior.candidates
-        if len(known) == 0 or not (touched := self._change.touches(known.faces.boxes)):
+        if len(known) == 0 or not any(shares := self._change.by_box(known.faces.boxes)):
             return False
         notes, boxes, scores = known.notes, known.faces.boxes.tolist(), known.faces.scores.tolist()
         velocity, doubt, drift, patches = notes["velocity"], notes["doubt"], notes["drift"], notes["patch"]
         steps, any_followed = np.zeros((len(known), 2), np.float32), False
         if deadline < math.inf:
             deadline -= (1 - _FOLLOWING_SHARE) * (deadline - time.perf_counter())
-        for row in touched:
+        for row in np.flatnonzero(shares).tolist():
             if scores[row] < self._threshold or doubt[row] >= 1:
-                drift[row] += _DRIFT_A_CHANGE
+                drift[row] += _DRIFT_BY_CHANGE * shares[row]
                 continue
             if any_followed and time.perf_counter() > deadline:
                 doubt[row] += MOST_DOUBT / 2  # so a face that there is no time for is soon withheld
@@ -101,10 +103,13 @@ class VideoSearch:
         """Faces that the oracle has just found take over from those that were followed, and get new patches."""
         after = self.posterior.candidates
         rows = (after.notes["fresh"] & (after.faces.scores >= self._threshold)).nonzero()[0]
-        after.notes["fresh"] = False
+        fresh, after.notes["fresh"] = after.notes["fresh"].copy(), False
         if before is not None:
             reported, overlaps = before.reported(self._threshold), iou(after.faces.boxes, before.faces.boxes)
             same = overlaps > _SAME_FACE
+            # A score that has just changed is likely to go on changing, or the look was a poor one.
+            earlier = (same * before.faces.scores).max(axis=1, initial=self._threshold - _UNSEEN)
+            after.notes["drift"] += fresh * _DRIFT_BY_SURPRISE * np.square(after.faces.scores - earlier)
             new = ~same[rows][:, reported].any(axis=1)
             self._habits.welcome(int((new & (after.faces.scores[rows] >= self._threshold + _CLEAR)).sum()))
             if (lost := (before.faces.scores >= self._threshold + _CLEAR) & ~same.any(axis=0)).any():
