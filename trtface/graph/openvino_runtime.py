@@ -46,8 +46,8 @@ class OpenVino:
         self._pixels_run: Counter[_Shape] = Counter()
         # Compiling is a third of the start-up, and uses one core.
         self._any_size = None if sizes else self._compiler.submit(self._compile, _ANY_SHAPE)
-        for size in sizes or [DEFAULT_SIZE]:
-            self.prepare(size)
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(self.prepare, sizes or [DEFAULT_SIZE]))
         if self._any_size:
             self._any_size.result()
 
