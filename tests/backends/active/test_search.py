@@ -6,15 +6,19 @@ import time
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.media.clips import write_clip
 from tests.support import GROUP, GROUP_FACES, NO_FACE, PORTRAIT, PORTRAIT_FACE, assert_finds
 from tools.active.watching import draw_default_search
 from tools.gpu_check.frames import LAYOUTS
-from trtface import Detector, TrtfaceError
+from trtface import Detections, Detector, TrtfaceError
 from trtface.backends.active.answers import Answers
 from trtface.backends.active.choosing import DENSE
+from trtface.backends.active.close_ups import lay_out
 from trtface.backends.active.costs import pass_work
+from trtface.backends.active.posterior import Posterior
 from trtface.backends.cpu import CpuBackend
 from trtface.constants import BUNDLED_ANSWERS
 from trtface.geometry.boxes import iou
@@ -164,11 +168,44 @@ def test_a_crowd_gets_the_dense_pass(network, detector, questions):
     np.testing.assert_allclose(faces.boxes, detector(image).boxes, atol=0.01)
 
 
-@pytest.mark.parametrize("budget", [0.01, 1])
-def test_under_any_budget_a_face_that_has_left_is_not_reported(model, slow_clock, budget):
+def test_under_a_budget_a_face_that_has_left_is_not_reported(model, slow_clock):
     frames = [visit(30)[0]] * 20 + [visit(0)[0]] * 5
-    with Detector(model, backend="active", budget_ms=budget) as active:
+    with Detector(model, backend="active", budget_ms=1) as active:
         assert [len(faces) for _, faces in active.stream(iter(frames))][19:] == [1, 0, 0, 0, 0, 0]
+
+
+def test_faces_that_there_is_no_time_to_follow_are_withheld_once_they_have_left(model, slow_clock):
+    group = cv2.imread(str(GROUP))[60:348, :512]
+    with Detector(model, backend="active", budget_ms=0.01) as active:
+        counts = [len(faces) for _, faces in active.stream([group] * 40 + [group * 0 + 200] * 2)]
+    assert counts[39] > 5
+    assert counts[40:] == [0, 0]
+
+
+@given(st.lists(st.tuples(st.floats(0, 630), st.floats(0, 470), st.floats(5, 400)), min_size=1, max_size=30))
+def test_close_ups_hold_their_faces_and_do_not_overlap(network, faces):
+    poses, image = network._backend.search.chooser((640, 480)).poses, np.zeros((480, 640, 3), np.uint8)
+    places, sides = np.array(faces)[:, :2], np.array(faces)[:, 2]
+    boxes, used = np.hstack([places - sides[:, None] / 2, places + sides[:, None] / 2]), np.zeros((160, 256))
+    views = lay_out(boxes, sides, (256, 160), poses)
+    for number, view in views.items():
+        (x, y), (height, width, _) = view.corner, view.pixels(image)[0].shape
+        assert (np.array(view.box[:2]) <= places[number]).all()
+        assert (np.array(view.box[2:]) >= places[number]).all()
+        assert used[y : y + height, x : x + width].shape == (height, width)
+        used[y : y + height, x : x + width] += 1
+    assert used.max() == 1
+
+
+@given(st.integers(1, 4000), st.integers(1, 3000), st.floats(0, 0.999), st.floats(0, 0.999), st.floats(0, 0.999))
+def test_a_window_settles_the_place_that_it_was_chosen_for(network, width, height, level, down, across):
+    search = network._backend.search
+    chooser = search.chooser((width, height))
+    posterior = Posterior(chooser.poses, search.selection, 0, False, True)
+    posterior.stakes[tuple(np.multiply((level, down, across), chooser.poses.shape).astype(int))] = 1
+    question = chooser.best(posterior, 0.1 / pass_work((96, 96)), chooser.canvases, False)
+    posterior.update(question, Detections.empty(), np.zeros(0, np.intp))
+    assert not posterior.stakes.any()
 
 
 def test_a_busy_corner_starves_no_other_place(model, slow_clock):

@@ -15,6 +15,8 @@ FORMAT = 1
 MARK = "trtface.search.answers"
 # The sizes at which a face is shown, in units of the contract's `reliable`, so that one fit serves other models too.
 SHOWN_SIZES = 2.0 ** np.arange(-2.5, 2.5, 0.5)
+CLOSE_UP_SIDES = (48, 64, 80, 96)
+_TABLES = ("noticed", "offset", "slope", "spread")
 
 
 class Answers(NamedTuple):
@@ -25,21 +27,30 @@ class Answers(NamedTuple):
     offset: np.ndarray
     slope: np.ndarray
     spread: np.ndarray
+    least_close_up: int = CLOSE_UP_SIDES[-1]  # with less round it, a small face loses score
+
+    @property
+    def by_size(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in _TABLES}
 
     def save(self, path: Path) -> None:
-        arrays = {name: array.astype(np.float32) for name, array in self._asdict().items()}
-        files.write_bytes(path, safetensors.numpy.save(arrays, {MARK: json.dumps({"format": FORMAT})}))
+        arrays = {name: array.astype(np.float32) for name, array in self.by_size.items()}
+        notes = {"format": FORMAT, "least_close_up": self.least_close_up}
+        files.write_bytes(path, safetensors.numpy.save(arrays, {MARK: json.dumps(notes)}))
 
     @staticmethod
     def load(path: Path) -> "Answers":
         try:
             with safetensors.safe_open(path, "numpy") as file:
-                files.check_format(json.loads(file.metadata()[MARK])["format"], FORMAT, path)
-                table = np.array([file.get_tensor(name) for name in Answers._fields], float)
-            answers = Answers(*table)
-            if table.shape[1:] != SHOWN_SIZES.shape or not np.isfinite(table).all() or answers.spread.min() <= 0:
+                notes = json.loads(file.metadata()[MARK])
+                files.check_format(notes["format"], FORMAT, path)
+                table = np.array([file.get_tensor(name) for name in _TABLES], float)
+            noticed, offset, slope, spread = table
+            if table.shape[1:] != SHOWN_SIZES.shape or not np.isfinite(table).all() or min(*spread, noticed[-1]) <= 0:
                 raise ValueError("its numbers are out of range")
-            return answers
+            return Answers(
+                noticed, offset, slope, spread, CLOSE_UP_SIDES[CLOSE_UP_SIDES.index(notes["least_close_up"])]
+            )
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
             raise damaged(path) from error
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trtface.backends.active.answers import Answers
+from trtface.backends.active.answers import CLOSE_UP_SIDES, Answers
 from trtface.backends.active.network import CANVASES, NetworkOracle
 from trtface.backends.active.questions import Oracle
 from trtface.backends.active.search import Search
@@ -16,7 +16,7 @@ from trtface.backends.active.video import VideoSearch
 from trtface.backends.base import BackendOptions, VideoState
 from trtface.backends.cpu import CpuBackend
 from trtface.backends.stopwatch import Stopwatch
-from trtface.constants import BUNDLED_ANSWERS, BUNDLED_SEARCH
+from trtface.constants import BUNDLED_ANSWERS, BUNDLED_MODEL, BUNDLED_SEARCH
 from trtface.detections import Detections
 from trtface.errors import TrtfaceError, import_extra
 from trtface.geometry.passes import Size
@@ -47,6 +47,8 @@ class ActiveBackend:
             oracle = CascadeOracle(PaperSearch(model, options.coverage, options.selection.nms_iou))
         else:
             answers, cpu = Answers.load(Path(options.search_model or BUNDLED_ANSWERS)), open_cpu(CANVASES)
+            if not options.search_model and cpu.contract.network != BUNDLED_MODEL:  # it may need more context
+                answers = answers._replace(least_close_up=CLOSE_UP_SIDES[-1])
             self.precision, self.stopwatch = cpu.precision, cpu.stopwatch
             oracle = NetworkOracle(cpu, answers)
         self.search = Search(oracle, options, self._budget)

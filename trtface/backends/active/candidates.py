@@ -15,6 +15,7 @@ NOTES = np.dtype(
         ("doubt", np.float32),  # the chance that the box is not on the face at all
         ("stake", np.float32),  # the errors that a close-up is expected to put right
         ("fresh", np.bool_),  # found in this frame
+        ("overdue", np.bool_),  # its pixels have changed, and there was no time to follow it
         ("velocity", np.float32, 2),  # pixels a frame
         ("patch", np.uint8, (PATCH, PATCH)),
     ],

@@ -102,11 +102,12 @@ class Chooser:
             return
         boxes = posterior.candidates.faces.boxes[due]
         sides = close_ups.sides_to_show(boxes, posterior.candidates.notes["doubt"][due])
-        areas = close_ups.slots_for(sides, self.poses) ** 2
+        slots = close_ups.slots_for(sides, self.poses)
+        areas, least = slots**2, int(slots.min())
         order = (-stakes / areas).argsort(kind="stable")
         totals, filled, offers = stakes[order].cumsum().tolist(), areas[order].cumsum().tolist(), []
         for canvas in canvases:
-            count = max(bisect(filled, canvas[0] * canvas[1]), 1)
+            count = max(min(bisect(filled, canvas[0] * canvas[1]), (canvas[0] // least) * (canvas[1] // least)), 1)
             work = self._oracle.work(canvas) + count * self._close_up_work
             offers.append((totals[count - 1] - price * work, work, count, canvas))
         profit, work, count, canvas = max(offers)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from trtface.backends.active.answers import CLOSE_UP_SIDES
 from trtface.backends.active.candidates import longer_sides
 from trtface.backends.active.poses import Poses
 from trtface.backends.active.questions import View
@@ -24,18 +25,35 @@ def scales_for(sides: np.ndarray, poses: Poses) -> np.ndarray:
 def slots_for(sides: np.ndarray, poses: Poses) -> np.ndarray:
     """The side of each close-up on the canvas."""
     shown = np.minimum(sides * poses.finest, poses.sight.close_up)
-    return np.maximum(np.ceil((shown + 1.5 * poses.sight.margin) / _STEP), 3).astype(np.intp) * _STEP
+    slots = np.ceil((shown + 1.5 * poses.sight.margin) / _STEP).astype(np.intp) * _STEP
+    return np.maximum(slots, poses.sight.answers.least_close_up)
 
 
 def lay_out(boxes: np.ndarray, sides: np.ndarray, canvas: Size, poses: Poses) -> dict[int, View]:
-    """In rows from the largest. Gives a view for each box that there is room for, by its number."""
+    """A view for each box that there is room for, by its number."""
     slots, scales, places = slots_for(sides, poses).tolist(), scales_for(sides, poses).tolist(), centres(boxes).tolist()
-    views, x, y, next_row = {}, 0, 0, 0
+    corners = _in_rows(slots, canvas)
+    # Spare room shows more round each face, which brings the network's answer nearer to the dense pass's.
+    for least in range(min(slots) + _STEP, CLOSE_UP_SIDES[-1] + 1, _STEP) if poses.sight.skims else ():
+        wider = [max(slot, least) for slot in slots]
+        if (moved := _in_rows(wider, canvas)).keys() != corners.keys():
+            break
+        slots, corners = wider, moved
+    return {
+        number: View.around(
+            places[number][0], places[number][1], scales[number], (slots[number], slots[number]), poses.size, corner
+        )
+        for number, corner in corners.items()
+    }
+
+
+def _in_rows(slots: list[int], canvas: Size) -> dict[int, tuple[int, int]]:
+    """The corner of each square that fits, from the largest."""
+    corners, x, y, next_row = {}, 0, 0, 0
     for number in sorted(range(len(slots)), key=lambda each: -slots[each]):
         slot = slots[number]
         left, top = (x, y) if x + slot <= canvas[0] else (0, next_row)
         if top + slot <= canvas[1]:
-            (across, down), scale = places[number], scales[number]
-            views[number] = View.around(across, down, scale, (slot, slot), poses.size, corner=(left, top))
+            corners[number] = left, top
             x, y, next_row = left + slot, top, max(next_row, top + slot)
-    return views
+    return corners

@@ -10,7 +10,7 @@ import numpy as np
 
 from trtface.backends.active.candidates import Candidates, longer_sides
 from trtface.backends.active.poses import Poses
-from trtface.backends.active.questions import Question, View
+from trtface.backends.active.questions import GRID, Question, View
 from trtface.detections import Detections
 from trtface.geometry.boxes import centres, nms, sides
 from trtface.geometry.postprocess import Selection
@@ -32,6 +32,8 @@ class Posterior:
         """It begins by expecting this many faces. A video keeps weak candidates, which may become faces."""
         self.keeps_weak, self.learns_crowding = keeps_weak, poses.sight.skims
         self.poses, self.threshold, self._nms_iou = poses, selection.threshold, selection.nms_iou
+        # A window that is moved to the grid must still settle its cells, or it would be chosen again and again.
+        self._margin = poses.sight.margin - GRID / 2
         self.unseen = faces * poses.prior
         # What a look would put right. In a photo that is `unseen`; a video adds it up over the frames that it waits.
         self.stakes = self.unseen.copy()
@@ -57,7 +59,7 @@ class Posterior:
     def update(self, question: Question, faces: Detections, shown_in: np.ndarray) -> None:
         """Take in the answer to a question that has views."""
         poses, close = self.poses, question.candidates is not None
-        margin = poses.sight.margin / 2 if close else poses.sight.margin
+        margin = poses.sight.margin / 2 if close else self._margin
         views = np.array(
             [(*view.inset(margin, poses.size), *view.inset(0, poses.size), view.scale) for view in question.views]
         )
@@ -122,7 +124,7 @@ class Posterior:
 
     def _settle(self, view: View) -> None:
         """No unseen face is left that this view would have noticed."""
-        poses, inner = self.poses, view.inset(self.poses.sight.margin, self.poses.size)
+        poses, inner = self.poses, view.inset(self._margin, self.poses.size)
         octaves = poses.sight.whole_octaves if view.is_whole(poses.size) else poses.sight.octaves
         level = math.log2(poses.finest / view.scale)
         first, cells = poses.level_of(view.scale), poses.cells_in(inner)

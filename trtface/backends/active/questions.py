@@ -14,7 +14,7 @@ from trtface.geometry.passes import Size, size_of
 
 Box = tuple[float, float, float, float]
 
-_GRID = 8  # views begin at multiples of this, so that a face meets the anchors as it does in the dense pass
+GRID = 8  # views begin at multiples of this, so that a face meets the anchors as it does in the dense pass
 
 
 class View(NamedTuple):
@@ -27,7 +27,7 @@ class View(NamedTuple):
     @staticmethod
     def around(x: float, y: float, scale: float, shape: Size, image: Size, corner: tuple[int, int] = (0, 0)) -> "View":
         """As near to this centre as the image's edges allow."""
-        width, height, step = shape[0] / scale, shape[1] / scale, _GRID / scale
+        width, height, step = shape[0] / scale, shape[1] / scale, GRID / scale
         left = max(min(round((x - width / 2) / step), -((width - image[0]) // step)), 0) * step
         top = max(min(round((y - height / 2) / step), -((height - image[1]) // step)), 0) * step
         return View((left, top, left + width, top + height), scale, corner)

@@ -20,6 +20,7 @@ from trtface.geometry.passes import Size, size_of
 _FACES_A_PHOTO = 4.0
 _PHOTO_PRICE = 1.8  # faces, for the work of a dense pass
 _DEAREST_CALL = 0.1  # faces; so a small photo, where there is little to save, gets the dense pass
+_ALWAYS_ALLOWED = 2  # of the smallest canvases, for a frame's first question: so any budget gets somewhere
 _SPARE_TIME = 0.02  # what is left of the price when the time is there to be used
 
 
@@ -49,22 +50,35 @@ class Search:
         return posterior, complete
 
     def resume(
-        self, image: np.ndarray, posterior: Posterior, price: float, deadline: float, question: Question | None = None
+        self,
+        image: np.ndarray,
+        posterior: Posterior,
+        price: float,
+        deadline: float,
+        question: Question | None = None,
+        discount: float = 1,
     ) -> bool:
-        """Ask this question, if there is one, and then every one that pays. False if time ran out."""
+        """Ask this question, if there is one, and then every one that pays at the price times the discount.
+
+        False if time ran out while one still paid at the full price.
+        """
         chooser, timing, first = self.chooser(size_of(image)), self._timing, True
+        everything = self.oracle.sight.canvases
         if timing:
             timing.relax()
         while True:
             canvases: Sequence[Size] = chooser.canvases
             began, dense = time.perf_counter(), True
             if timing and not question:
-                canvases, dense = timing.canvases(deadline, first), timing.affords_dense(chooser, deadline)
-                if not canvases:
-                    return False
-            if not (question := question or chooser.best(posterior, price, canvases, dense)):
-                everything = self.oracle.sight.canvases
-                return len(canvases) >= len(everything) or not chooser.best(posterior, price, everything, True)
+                canvases, dense = timing.canvases(deadline), timing.affords_dense(chooser, deadline)
+            if canvases and not question:
+                question = chooser.best(posterior, discount * price, canvases, dense)
+            if first and not question and len(canvases) < _ALWAYS_ALLOWED:
+                canvases = everything[:_ALWAYS_ALLOWED]
+                question = chooser.best(posterior, price, canvases, False)
+            if not question:
+                unhindered = len(canvases) >= len(everything)
+                return unhindered or (bool(canvases) and not chooser.best(posterior, price, everything, True))
             work = question.work + (0 if question.views else self.oracle.setup_work(size_of(image)))
             if not self._ask(question, image, posterior, deadline):
                 return False

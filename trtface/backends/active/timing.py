@@ -15,7 +15,6 @@ _OPENING_SHARE = 0.9  # of a budget: a real frame is slower than a trial, whose 
 _TRIAL_SIZE = (1920, 1080)
 _LEEWAY = 1.08  # a deadline is set early, and an opening that is too small loses much
 _TRIALS = 3
-_ALWAYS_ALLOWED = 2  # of the smallest canvases, for a frame's first question: so any budget gets somewhere
 _TAKING_IN = 0.5  # calls: what choosing a question and taking in its faces add to a trial, which finds none
 
 
@@ -29,10 +28,9 @@ class Timing:
         for canvas in oracle.openings:
             self._try(image, canvas)
 
-    def canvases(self, deadline: float, first: bool) -> list[Size]:
-        canvases, left = self._oracle.sight.canvases, deadline - time.perf_counter()
-        always = _ALWAYS_ALLOWED if first else 0
-        return [each for index, each in enumerate(canvases) if index < always or self._seconds(each) < left]
+    def canvases(self, deadline: float) -> list[Size]:
+        left = deadline - time.perf_counter()
+        return [each for each in self._oracle.sight.canvases if self._seconds(each) < left]
 
     def affords_dense(self, chooser: Chooser, deadline: float, first_of_size: bool = True) -> bool:
         work = chooser.dense_work + first_of_size * self._oracle.setup_work(chooser.poses.size)

@@ -17,8 +17,10 @@ from trtface.geometry.passes import Size, size_of
 
 _PRICE = 1.0  # the share of a frame's faces that the work of a dense pass is worth
 _DEAREST_CALL = 0.6  # faces; so one that has been lost is always worth a close-up
-_FOLLOWING_SHARE = 0.5  # of a budget
+_SPARE_TIME = 0.3  # what is left of the price when a budget has time to spare
+_FOLLOWING_SHARE, _ASKING_SHARE = 0.4, 0.88  # of the time that is left; taking in the answers needs the rest
 _CLEAR = 0.1  # above the threshold: a new face with this score counts as an arrival
+_MUCH_CHANGE = 0.25  # of a box
 _STILL = 0.025  # of a face's side: a smaller step is noise
 _UNLIKE = 0.5  # a face whose correlation with its patch has fallen by this much is no longer there
 _DRIFT_BY_UNLIKENESS, _DRIFT_BY_CHANGE, _DRIFT_A_FRAME = 0.015, 0.04, 1e-5  # variances of a score
@@ -37,14 +39,17 @@ class VideoSearch:
         if size_of(image) != self._size:
             return self._begin(image, deadline)
         posterior, changed = self.posterior, self._change.look(image)
-        moved = changed and self._follow(image, deadline)
+        moved = (changed or posterior.candidates.notes["overdue"].any()) and self._follow(
+            image, _sooner(deadline, _FOLLOWING_SHARE)
+        )
         self._habits.pass_frame(posterior, self._change.by_cell() if changed else None)
         before = posterior.candidates
         if len(before):
             before.notes["drift"] += _DRIFT_A_FRAME
             before.notes["stake"] += posterior.at_stake(before)
+        discount = _SPARE_TIME if deadline < math.inf else 1
         price = min(self._price_a_face * self._habits.faces, self._dearest)
-        complete = self._search.resume(image, posterior, price, deadline)
+        complete = self._search.resume(image, posterior, price, _sooner(deadline, _ASKING_SHARE), discount=discount)
         if asked := posterior.candidates is not before:
             self._take_in(image, before)
         if asked or moved:
@@ -71,19 +76,22 @@ class VideoSearch:
     def _follow(self, image: np.ndarray, deadline: float) -> bool:
         """Move the candidates whose pixels have changed. True if there were any to move."""
         known = self.posterior.candidates
-        if len(known) == 0 or not any(shares := self._change.by_box(known.faces.boxes)):
+        if len(known) == 0:
+            return False
+        shares, overdue = self._change.by_box(known.faces.boxes), known.notes["overdue"]
+        late = overdue.tolist()
+        if not (rows := [row for row, share in enumerate(shares) if share or late[row]]):
             return False
         notes, boxes, scores = known.notes, known.faces.boxes.tolist(), known.faces.scores.tolist()
         velocity, doubt, drift, patches = notes["velocity"], notes["doubt"], notes["drift"], notes["patch"]
         steps, any_followed = np.zeros((len(known), 2), np.float32), False
-        if deadline < math.inf:
-            deadline -= (1 - _FOLLOWING_SHARE) * (deadline - time.perf_counter())
-        for row in np.flatnonzero(shares).tolist():
+        for row in sorted(rows, key=lambda row: not late[row]):
             if scores[row] < self._threshold or doubt[row] >= 1:
                 drift[row] += _DRIFT_BY_CHANGE * shares[row]
                 continue
-            if any_followed and time.perf_counter() > deadline:
-                doubt[row] += MOST_DOUBT / 2  # so a face that there is no time for is soon withheld
+            overdue[row] = any_followed and time.perf_counter() > deadline
+            if overdue[row]:  # it may have left, so it is withheld if much of it has changed
+                doubt[row] = min(doubt[row] + MOST_DOUBT * shares[row] / _MUCH_CHANGE, 0.99)
                 continue
             box, any_followed = boxes[row], True
             across, down, likeness = follow(image, box, velocity[row].tolist(), patches[row])
@@ -118,6 +126,10 @@ class VideoSearch:
                 self.posterior.candidates = after = _continued(before, after, rows, overlaps[rows])
         for row, box in zip(rows.tolist(), after.faces.boxes[rows].tolist(), strict=True):
             after.notes["patch"][row] = patch_of(image, box)
+
+
+def _sooner(deadline: float, share: float) -> float:
+    return deadline if deadline == math.inf else deadline - (1 - share) * (deadline - time.perf_counter())
 
 
 def _continued(before: Candidates, after: Candidates, rows: np.ndarray, overlaps: np.ndarray) -> Candidates:

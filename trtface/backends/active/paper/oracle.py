@@ -16,7 +16,9 @@ from trtface.geometry.passes import Size
 _A_CALL, _A_PIXEL = 2e-4, 2e-7  # work, in the units of costs.py
 _ONES = np.ones(len(SHOWN_SIZES))
 # The cascade notices every face that fills its window and no other, and scores it alike at any scale.
-_ANSWERS = Answers(noticed=_ONES * (SHOWN_SIZES > 1), offset=0 * _ONES, slope=_ONES, spread=0.08 * _ONES)
+_ANSWERS = Answers(
+    noticed=_ONES * (SHOWN_SIZES > 1), offset=0 * _ONES, slope=_ONES, spread=0.08 * _ONES, least_close_up=48
+)
 
 
 class CascadeOracle:
