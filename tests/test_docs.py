@@ -56,4 +56,5 @@ def test_its_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists(), target
         if heading:
-            assert heading in [line.strip("# ").lower().replace(" ", "-") for line in path.read_text().splitlines()]
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
