@@ -22,6 +22,7 @@ from trtface.cli.main import main
 from trtface.engine import builder, kernels, tensorrt
 from trtface.engine.gpu import Gpu
 from trtface.graph.model import Model
+from trtface.graph.openvino_runtime import OpenVino
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -35,6 +36,30 @@ def _no_real_gpu_or_cache(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     choice._say_once.cache_clear()
     monkeypatch.setattr(logging.getLogger("trtface"), "handlers", [])  # the CLI's would outlive its test's stderr
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compile_each_graph_once():
+    """Hundreds of tests open the same model, and compiling it takes longer than most of them run."""
+    compiled, real_init, real_compile = {}, OpenVino.__init__, OpenVino._compile
+
+    def init(self, graph, outputs, threads, sizes=()):
+        self.key = hash(graph.SerializeToString()), tuple(outputs), threads
+        real_init(self, graph, outputs, threads, sizes)
+
+    def compile_once(self, shape):
+        if not (known := compiled.pop((self.key, shape), None)):
+            request, outputs = real_compile(self, shape)
+            known = request.get_compiled_model(), outputs
+        network, outputs = compiled[self.key, shape] = known
+        for least_recent in list(compiled)[:-32]:  # all of them would take gigabytes
+            compiled.pop(least_recent, None)
+        return network.create_infer_request(), outputs
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(OpenVino, "__init__", init)
+        patch.setattr(OpenVino, "_compile", compile_once)
+        yield
 
 
 @pytest.fixture(scope="session")
