@@ -24,7 +24,7 @@ class Hiding(NamedTuple):
     clear_score: float  # from which a box is surely a face
 
 
-class View(NamedTuple):
+class Latest(NamedTuple):
     frame: Frame
     faces: Detections
     to_hide: np.ndarray | None
@@ -33,7 +33,7 @@ class View(NamedTuple):
 class Feed:
     def __init__(self, source: Origin, timeout: float, hiding: Hiding | None, clock: Clock) -> None:
         self.name = source.name.encode(errors="replace").decode()  # a file's name need not be valid text
-        self.latest: View | None = None
+        self.latest: Latest | None = None
         self.frames = self.dropped = self.faces = self.tracks = 0
         self._timeout, self._clock = timeout, clock
         self.restart_timeout()
@@ -48,7 +48,7 @@ class Feed:
         if self._regions:
             assert frame.to_hide is not None
             [(_, to_hide)] = self._regions.add(frame, frame.to_hide)
-        self.latest, self._heard = View(frame, faces, to_hide), self._clock()
+        self.latest, self._heard = Latest(frame, faces, to_hide), self._clock()
         self.frames, self.dropped, self.faces = self.frames + 1, frame.dropped, len(faces)
         self._recent.append((self._heard, frame.delay or 0))
 

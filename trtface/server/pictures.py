@@ -10,7 +10,7 @@ import numpy as np
 from trtface.geometry.passes import resize, scale_size, scale_to_fit, size_of
 from trtface.media.hiding.styles import hide_boxes
 from trtface.media.outputs.tables import json_line
-from trtface.server.monitor import Feed, Hiding, View
+from trtface.server.monitor import Feed, Hiding, Latest
 
 _LARGEST, _QUALITY = (960, 960), 80
 _SHARE_OF_A_CORE = 0.02
@@ -51,12 +51,12 @@ class Pictures:
             self._last[feed] = await asyncio.to_thread(self._render, feed.latest)
         return self._last[feed]
 
-    def _render(self, view: View) -> Picture:
-        began, spent, image = time.monotonic(), time.thread_time(), view.frame.pixels.bgr()
+    def _render(self, latest: Latest) -> Picture:
+        began, spent, image = time.monotonic(), time.thread_time(), latest.frame.pixels.bgr()
         if self._hiding:
-            assert view.to_hide is not None
-            hide_boxes(image := image.copy(), view.to_hide, self._hiding.style)
-        picture = Picture(view.frame.index, as_jpeg(image), json_line(view.frame, view.faces), began)
+            assert latest.to_hide is not None
+            hide_boxes(image := image.copy(), latest.to_hide, self._hiding.style)
+        picture = Picture(latest.frame.index, as_jpeg(image), json_line(latest.frame, latest.faces), began)
         self._rested_at = began + (time.thread_time() - spent) / _SHARE_OF_A_CORE
         return picture
 
