@@ -33,12 +33,13 @@ def machine(monkeypatch):
 
         return run
 
-    def remembered(runtime, images, run=native_runtime().__call__):
+    def remembered(runtime, images):
         if (key := (images.shape, zlib.crc32(images.tobytes()))) not in outputs:
-            outputs[key] = [each.copy() for each in run(runtime, images)]
+            outputs[key] = [each.copy() for each in network(runtime, images)]
         return outputs[key]
 
-    outputs = {}  # a benchmark repeats its input, and the real network would be most of these tests' time
+    # A benchmark repeats its input, and the real network would be most of these tests' time.
+    network, outputs = native_runtime().__call__, {}
     monkeypatch.setattr(native_runtime(), "__call__", timed("network", remembered))
     monkeypatch.setattr(cpu, "postprocess", timed("postprocess", cpu.postprocess))
     monkeypatch.setattr(control, "on_cpu", lambda *_: nullcontext((timed("control"), state["runtime"])))
