@@ -30,11 +30,6 @@ def lacking(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-def needs_landmarks(detector):
-    if not detector.has_landmarks:
-        pytest.skip("the bundled model has no landmarks")
-
-
 def python(*arguments, **settings):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False, timeout=300, **settings)

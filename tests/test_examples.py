@@ -9,7 +9,7 @@ import cv2
 import onnx
 import pytest
 
-from tests.support import GROUP, GROUP_FACES, NO_FACE, PORTRAIT, ROOT, lacking, needs_landmarks, python
+from tests.support import GROUP, GROUP_FACES, NO_FACE, PORTRAIT, ROOT, lacking, python
 
 # Ray can probe cloud metadata addresses as it starts, so it gets a network of its own, with loopback alone.
 OFFLINE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -38,7 +38,6 @@ def test_the_ray_data_example(tmp_path):
 
 def test_the_recognition_example(clip, detector, tmp_path):
     """The stand-in's embedding is a thumbnail, which matches only if both faces were aligned alike."""
-    needs_landmarks(detector)
     thumbnail = """<ir_version: 8, opset_import: ["": 13]> thumbnail (float[1, 3, 112, 112] x) => (float[1, 192] y) {
         small = AveragePool <kernel_shape = [14, 14], strides = [14, 14]> (x)
         y = Flatten (small)

@@ -13,7 +13,7 @@ import pytest
 
 import trtface
 from tests.media.clips import Replay, walking
-from tests.support import PORTRAIT, PORTRAIT_FACE, PORTRAIT_POINTS, needs_landmarks
+from tests.support import PORTRAIT, PORTRAIT_FACE, PORTRAIT_POINTS
 from tools.gpu_check.frames import to_nv12
 from trtface import Detections, TrtfaceError
 from trtface.media.events import Subscription, Visits
@@ -99,7 +99,6 @@ def test_events_on_stdout_name_their_shots(cli, clip, detector, tmp_path):
 
 
 def test_aligned_crops_and_shots(cli, clip, detector, tmp_path):
-    needs_landmarks(detector)
     assert cli("detect", clip, "--align", "--crops", tmp_path, "--best-shots", tmp_path).status == 0
     assert [cv2.imread(str(path)).shape for path in tmp_path.iterdir()] == [(112, 112, 3)] * 13
 

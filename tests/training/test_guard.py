@@ -76,8 +76,7 @@ def test_a_run_on_wrong_labels_says_so_and_leaves_a_model_that_works(cli, tmp_pa
 
 
 def test_eval_scores_landmarks(cli, detector, tmp_path):
-    if (points := detector(PORTRAIT).landmarks) is None:
-        pytest.skip("the bundled model has no landmarks")
+    points = detector(PORTRAIT).landmarks
     off = points[0] + (0, 0.25 * np.linalg.norm(points[0, 0] - points[0, 1]))
     shutil.copy(PORTRAIT, tmp_path / "a.jpg")
     (tmp_path / "label.txt").write_text(f"# a.jpg\n180 60 90 115 {' '.join(map(str, off.ravel()))}\n")

@@ -1,9 +1,10 @@
-"""Copies a folder of photos at no more than VGA's width. Training scales most of them down, and waits for decoding.
+"""Copies a sample of photos at no more than VGA's width. Training scales most of them down, and waits for decoding.
 
-Usage: python -m tools.slim.shrink PHOTOS OUTPUT
+Usage: python -m tools.slim.shrink PHOTOS COUNT OUTPUT
 """
 
 import io
+import random
 import sys
 from pathlib import Path
 
@@ -23,12 +24,12 @@ def shrunk(path: Path) -> bytes:
     return copy.getvalue()
 
 
-def main(folder: Path, output: Path) -> None:
+def main(folder: Path, count: int, output: Path) -> None:
     output.mkdir(parents=True, exist_ok=True)
-    for path in files.find(folder, images.SUFFIXES):
+    for path in random.Random(0).sample(files.find(folder, images.SUFFIXES), count):
         if not (copy := output / f"{path.stem}.jpg").exists():
             copy.write_bytes(shrunk(path))
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]))

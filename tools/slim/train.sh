@@ -7,7 +7,7 @@ set -euo pipefail
 data=$(realpath "$1") teacher=$2 work=build/slim
 mkdir -p $work
 
-# The false alarms of the first release's weights are the negatives most worth showing.
+# The first release's weights are the start, and their false alarms are the negatives most worth showing.
 for part in safetensors calibration.json; do git show 0ab174f:trtface/bundled/slim.$part > $work/first.$part; done
 trtface export $work/first.safetensors --calib $work/first.calibration.json -o $work/first.onnx
 # In INT8 the teacher labels three times as fast.
@@ -19,9 +19,9 @@ label() {
 }
 
 python -m tools.slim.add_points "$data/pool/labels.txt" "$data/pool/landmarks.txt" "$data/pool/points.json"
-sets=("$data/pool/points.json") weights=24
-while IFS=$'\t' read -r name weight shows _; do
-  [ "$shows" = points ] || python -m tools.slim.shrink "$data/$shows/$name" "$work/$name"
+sets=("$data/pool/points.json") weights=44 finishing=56
+while IFS=$'\t' read -r name photos weight finishing_weight shows _; do
+  [ "$shows" = points ] || python -m tools.slim.shrink "$data/$shows/$name" "$photos" "$work/$name"
   case $shows:$name in
     people:*) label "$name" "$work/$name" --threshold 0.4 ;;
     points:*)
@@ -33,12 +33,16 @@ while IFS=$'\t' read -r name weight shows _; do
     things:pets | things:hands) label "$name" "$work/$name" --threshold 1 --doubtful 0.72 --mine $work/first.onnx ;;
     things:*) label "$name" "$work/$name" --threshold 1 --doubtful 0.55 --mine $work/first.onnx ;;
   esac
-  sets+=("$work/$name.json") weights+=,$weight
+  sets+=("$work/$name.json") weights+=,$weight finishing+=,$finishing_weight
 done < <(tail -n +2 tools/slim/sets.tsv)
 
-trtface train "${sets[@]}" --weights $weights --batch 24 --steps 30000 --resume -o $work/run.safetensors
+train() { trtface train "${sets[@]}" --unguarded --batch 4 --resume "$@"; }
+train --weights $weights --from $work/first.safetensors --network slim --rate 0.25 --steps 13000 -o $work/run.safetensors
+# The average regains the AP that learning turned faces and pets costs. It blurs the landmarks, so a gentle run follows.
+python -m tools.slim.blend $work/first.safetensors $work/run.safetensors $work/blend.safetensors
+train --weights $finishing --from $work/blend.safetensors --rate 0.05 --steps 3000 -o $work/finished.safetensors
 
-python -m tools.slim.halve $work/run.safetensors $work/slim.safetensors
+python -m tools.slim.halve $work/finished.safetensors $work/slim.safetensors
 ln -sfn "$data/pool/images" calib/wider
 trtface calibrate calib/default.txt --model $work/slim.safetensors -o $work/slim.calibration.json
 echo "If \`python -m tools.benchmark\` finds it better, copy $work/slim.* into trtface/bundled/."
