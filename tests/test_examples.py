@@ -36,7 +36,7 @@ def test_the_ray_data_example(tmp_path):
     ]
 
 
-def test_the_recognition_example(clip, detector, tmp_path):
+def test_the_recognition_example(clip, tmp_path):
     """The stand-in's embedding is a thumbnail, which matches only if both faces were aligned alike."""
     thumbnail = """<ir_version: 8, opset_import: ["": 13]> thumbnail (float[1, 3, 112, 112] x) => (float[1, 192] y) {
         small = AveragePool <kernel_shape = [14, 14], strides = [14, 14]> (x)
