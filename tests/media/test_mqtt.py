@@ -62,6 +62,21 @@ def test_a_restart_in_the_middle_of_a_run_loses_no_event(tmp_path):
     ]
 
 
+def test_an_event_does_not_overtake_those_that_wait_for_the_connection(tmp_path, monkeypatch):
+    def publish_as_it_connects(publisher, *arguments, on_connect=mqtt.Publisher._on_connect):
+        publisher.publish(event(1))
+        on_connect(publisher, *arguments)
+
+    monkeypatch.setattr(mqtt.Publisher, "_on_connect", publish_as_it_connects)
+    with (broker := Mosquitto(tmp_path)).heard() as listener:
+        broker.stop()
+        with closing(Broker.at(broker.url).publisher()) as publisher:
+            publisher.publish(event(0))
+            broker.start()
+            listener.until(b'"id": 1,')
+    assert [each["id"] for each in listener.events] == [0, 1]
+
+
 def test_a_full_queue_drops_events_and_says_how_many(tmp_path, monkeypatch):
     monkeypatch.setattr(mqtt, "MOST_WAITING", 30)
     broker = Mosquitto(tmp_path)

@@ -82,6 +82,8 @@ class Publisher:
         # Acknowledgements come in order, so counting them tells which events have arrived.
         self._handed = self._acknowledged = 0
         self._waiting: deque[int] = deque()  # for each event, the count at which it has arrived
+        # paho would send a new message ahead of those that it has to send again, so after a break new ones wait here.
+        self._held: list[tuple[str, str | bytes, bool]] | None = []
         self._client = client = Client(CallbackAPIVersion.VERSION2)
         if broker.user:
             client.username_pw_set(broker.user, broker.password)
@@ -132,9 +134,12 @@ class Publisher:
             while self._acknowledged < self._handed and self._changed.wait(_PARTING_SECONDS):
                 pass
 
-    def _send(self, topic: str, payload: str | bytes, retain: bool = False) -> None:
+    def _send(self, topic: str, payload: str | bytes, retain: bool = False, first: bool = False) -> None:
         with self._changed:
             self._handed += 1
+            if self._held is not None and not first:
+                self._held.append((topic, payload, retain))
+                return
         self._client.publish(topic, payload, qos=1, retain=retain)
 
     def _still_waiting(self) -> int:
@@ -148,15 +153,21 @@ class Publisher:
             return
         log.info(f"Publishing under {self._broker.prefix}/ to the {self._broker}.")
         self._trouble = ""
-        self._send(self._status, "online", retain=True)
+        self._send(self._status, "online", retain=True, first=True)
 
     def _on_disconnect(self, *_: object) -> None:
+        with self._changed:
+            self._held = self._held or []
         if not self._trouble:
             self._complain("broke the connection")
 
     def _on_publish(self, *_: object) -> None:
         with self._changed:
             self._acknowledged += 1
+            if self._held is not None and self._acknowledged + len(self._held) == self._handed:
+                for topic, payload, retain in self._held:
+                    self._client.publish(topic, payload, qos=1, retain=retain)
+                self._held = None
             self._changed.notify_all()
 
     def _complain(self, trouble: str) -> None:
