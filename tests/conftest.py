@@ -2,6 +2,7 @@ import importlib.util
 import logging
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -49,7 +50,8 @@ def _compile_each_graph_once():
 
     def compile_once(self, shape):
         if not (known := compiled.pop((self.key, shape), None)):
-            request, outputs = real_compile(self, shape)
+            with ThreadPoolExecutor(1) as pool:  # this may be the core's first compilation: see OpenVino
+                request, outputs = pool.submit(real_compile, self, shape).result()
             known = request.get_compiled_model(), outputs
         network, outputs = compiled[self.key, shape] = known
         for least_recent in list(compiled)[:-32]:  # all of them would take gigabytes

@@ -44,7 +44,8 @@ class OpenVino:
         self._compiler = ThreadPoolExecutor(1)
         self._fixed: dict[_Shape, Future[_Compiled]] = {}
         self._pixels_run: Counter[_Shape] = Counter()
-        # Compiling is a third of the start-up, and uses one core.
+        # Compiling is a third of the start-up, and uses one core. The first must not be on the caller's thread: it
+        # swaps that thread's signal stack, and closing two runtimes out of order would leave a freed one in place.
         self._any_size = None if sizes else self._compiler.submit(self._compile, _ANY_SHAPE)
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(self.prepare, sizes or [DEFAULT_SIZE]))
