@@ -42,7 +42,8 @@ train --weights $weights --from $work/first.safetensors --network slim --rate 0.
 python -m tools.slim.blend $work/first.safetensors $work/run.safetensors $work/blend.safetensors
 train --weights $finishing --from $work/blend.safetensors --rate 0.05 --steps 3000 -o $work/finished.safetensors
 
-python -m tools.slim.halve $work/finished.safetensors $work/slim.safetensors
+python -m tools.slim.prune $work/finished.safetensors $work/pruned.safetensors
+python -m tools.slim.halve $work/pruned.safetensors $work/slim.safetensors
 ln -sfn "$data/pool/images" calib/wider
 trtface calibrate calib/default.txt --model $work/slim.safetensors -o $work/slim.calibration.json
 echo "If \`python -m tools.benchmark\` finds it better, copy $work/slim.* into trtface/bundled/."
