@@ -39,7 +39,7 @@ class OpenVino:
         self._settings["INFERENCE_NUM_THREADS"] = threads or 0
         # Only fixed shapes would get these generated kernels, which round differently and are no faster.
         self._settings["SNIPPETS_MODE"] = "DISABLE"
-        # It would keep a few megabytes of kernels for every size of photo, to save 4% of the time.
+        # It would keep kernels for every size of photo: 80 MB more on a mixed folder, to save a sixth of the time.
         self._settings["CPU_RUNTIME_CACHE_CAPACITY"] = "0"
         self._compiler = ThreadPoolExecutor(1)
         self._fixed: dict[_Shape, Future[_Compiled]] = {}
