@@ -16,6 +16,7 @@ import numpy as np
 from prometheus_client import ProcessCollector
 
 from trtface import Detector, images
+from trtface.concurrency import share_one_heap
 from trtface.constants import BUNDLED_PHOTO
 from trtface.device.board import Board
 from trtface.media.inputs.source import Supplied
@@ -157,6 +158,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=60, help="for each measurement")
     parser.add_argument("--threads", type=int)
     args = parser.parse_args()
+    share_one_heap()  # as the command does
     with Detector(threads=args.threads) as detector:
         print(Board().processor, detector.backend, detector.precision)
         for name in args.only:

@@ -7,6 +7,7 @@ from argparse import Namespace
 from contextlib import ExitStack, suppress
 
 from trtface.cli.common import detector_keywords, load_calibrated, model_inputs
+from trtface.concurrency import share_one_heap
 from trtface.detector import Detector
 from trtface.errors import import_extra
 from trtface.media.hiding import BLUR_STYLES
@@ -17,6 +18,7 @@ from trtface.server.playback import live_sources
 
 
 def run(args: Namespace) -> int:
+    share_one_heap()  # or each upload's pixels would be fresh pages, which take longer than decoding into old ones
     if (args.best_shots or args.mqtt) and not args.sources:
         args.usage_error("--best-shots and --mqtt come from tracks, so they need a SOURCE")
     if args.mqtt_ca and not args.mqtt:
