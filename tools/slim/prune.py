@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
+from trtface.graph.export import without_batch_norm
 from trtface.networks.checkpoint import Checkpoint
-from trtface.networks.layers import BATCH_NORM_EPSILON, Network
+from trtface.networks.layers import Network
 
 _DEAD_BLOCKS = ("out16", "last32")  # each by its second layer
 
@@ -20,8 +20,7 @@ def without_block(checkpoint: Checkpoint, name: str) -> Checkpoint:
     layers, weights = {layer.name: layer for layer in checkpoint.network.layers}, dict(checkpoint.weights)
     last = layers.pop(name)
     del layers[last.source]
-    bias, gain, mean, variance = (weights[f"{name}.{part}"] for part in ("bias", "gain", "mean", "variance"))
-    constant = bias - mean * gain / np.sqrt(variance + BATCH_NORM_EPSILON)
+    _, constant = without_batch_norm(last, weights[f"{name}.weight"], weights)
     weights[f"{last.plus}.bias"] = weights[f"{last.plus}.bias"] + constant
     rewired = (
         msgspec.structs.replace(layer, source=last.plus) if layer.source == name else layer for layer in layers.values()

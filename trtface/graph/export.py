@@ -42,7 +42,7 @@ def export(checkpoint: Checkpoint) -> onnx.ModelProto:
                     weight = (weight[:, ::-1] if normalisation.rgb else weight) * normalisation.scale
                 elif source in gains:
                     weight = weight * gains[source][:, None, None]
-                _conv(graph, layer, source, *_without_batch_norm(layer, weight, weights))
+                _conv(graph, layer, source, *without_batch_norm(layer, weight, weights))
             case Upsample(like=str(like)):
                 graph.node("Resize", [source, "", "", graph.node("Shape", [like], f"{name}/sizes")], name, **_NEAREST)
             case Upsample():
@@ -60,7 +60,7 @@ def export(checkpoint: Checkpoint) -> onnx.ModelProto:
     return graph.finish(network.name, [float_map(each.name, contract.map_channels(each)) for each in contract.levels])
 
 
-def _without_batch_norm(layer: Conv, weight: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+def without_batch_norm(layer: Conv, weight: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
     bias = weights[f"{layer.name}.bias"]
     if not layer.batch_norm:
         return weight, bias
