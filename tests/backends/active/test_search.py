@@ -110,9 +110,9 @@ def test_auto_searches_only_where_a_whole_pass_does_not_fit(model, slow_clock, c
 
 def test_a_budget_too_short_for_one_frame_is_made_up_over_a_video(model, detector, slow_clock, crowd):
     with Detector(model, backend="active", budget_ms=1.5) as active:
-        found = [faces for _, faces in active.stream(itertools.repeat(crowd, 40))]
-    assert not found[0].complete
-    assert len(found[0]) < 40 < found_of(detector(crowd).boxes, found[-1])
+        found = [faces for _, faces in active.stream(itertools.repeat(crowd, 80))]
+    assert (found[0].complete, any(faces.complete for faces in found)) == (False, True)
+    assert len(found[0]) < 40 < found_of(detector(crowd).boxes, found[39])
 
 
 def test_the_cascade_stops_at_its_deadline(model, monkeypatch):
