@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -14,7 +13,6 @@ from trtface.constants import BUNDLED_MODEL
 from trtface.engine.folder import Engine
 from trtface.engine.gpu import Gpu
 from trtface.errors import GpuUnavailableError, TrtfaceError
-from trtface.geometry.passes import Size
 
 if TYPE_CHECKING:
     from trtface.backends.cpu import CpuBackend
@@ -88,23 +86,21 @@ def open_backend(loaded: Loaded, backend: str, options: BackendOptions) -> tuple
     return chosen, reason if backend == "auto" else _ASKED_FOR
 
 
-def _on_cpu(loaded: Loaded, options: BackendOptions, shapes: Sequence[Size] = ()) -> "CpuBackend":
+def _on_cpu(loaded: Loaded, options: BackendOptions, searching: bool = False) -> "CpuBackend":
     from trtface.backends.cpu import CpuBackend
 
     model, precision, size = as_model(loaded), options.precision, None
     if isinstance(loaded, Engine):
-        size = None if shapes else loaded.manifest.size
+        size = None if searching else loaded.manifest.size
         if precision == "auto" and loaded.manifest.precision != "int8":
             precision = model.precision
-    return CpuBackend(
-        model, precision, options.selection, options.coverage, size, 1 if shapes else options.threads, shapes
-    )
+    return CpuBackend(model, precision, options.selection, options.coverage, size, 1 if searching else options.threads)
 
 
 def _active(loaded: Loaded, options: BackendOptions) -> Backend:
     from trtface.backends.active.backend import ActiveBackend
 
-    return ActiveBackend(partial(_on_cpu, loaded, options), options)
+    return ActiveBackend(partial(_on_cpu, loaded, options, searching=True), options)
 
 
 def _on_gpu(loaded: Loaded, options: BackendOptions) -> DenseBackend:

@@ -1,7 +1,7 @@
 """The dense pass on a CPU."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -27,9 +27,7 @@ class CpuBackend(DenseBackend):
         coverage: Coverage,
         size: Size | None = None,
         threads: int | None = None,
-        shapes: Sequence[Size] = (),
     ) -> None:
-        """`shapes` are the only canvases that will be run, if that is known."""
         super().__init__(model.spec, selection, coverage, Canvases(model.spec.face_sizes, model.spec.pad_to, size))
         if precision == "auto":
             precision = "int8" if model.calibration and model.precision == "fp32" else model.precision
@@ -39,7 +37,7 @@ class CpuBackend(DenseBackend):
             runtime, graph = LiteralRuntime, with_fp16_rounding(graph)
         self.precision = precision
         outputs = [level.name for level in model.spec.levels]
-        self._network: Runtime | None = runtime(graph, outputs, threads, shapes or ([size] if size else []))
+        self._network: Runtime | None = runtime(graph, outputs, threads, size)
         self._lock = threading.Lock()
 
     def run(self, passes: Sequence[FramePass], selection: Selection) -> list[Detections]:
@@ -55,10 +53,10 @@ class CpuBackend(DenseBackend):
             found += self.find(canvas[None], selection)
         return found
 
-    def prepare(self, canvas: Size) -> None:
+    def prepare(self, canvases: Iterable[Size], wait: bool = True) -> None:
         with self._lock:
             if self._network:
-                self._network.prepare(canvas)
+                self._network.prepare(canvases, wait)
 
     def find(self, canvases: np.ndarray, selection: Selection) -> list[Detections]:
         """The faces in each of a contiguous batch."""

@@ -1,7 +1,7 @@
 """What the CPU and GPU backends share: planned passes over the whole frame, merged."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,15 +42,14 @@ class DenseBackend(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def prepare(self, canvas: Size) -> None:  # noqa: B027
-        """Canvases of this size will come often."""
+    def prepare(self, canvases: Iterable[Size]) -> None:  # noqa: B027
+        """Canvases of these sizes will come often."""
 
     def start_video(self) -> VideoState | None:
         return None
 
     def expect(self, size: Size) -> None:
-        for canvas in {each.canvas for each in plan_passes(size, self.coverage, self.canvases)}:
-            self.prepare(canvas)
+        self.prepare(each.canvas for each in plan_passes(size, self.coverage, self.canvases))
 
     def __call__(self, frames: Sequence[Pixels], videos: Sequence[VideoState | None] = ()) -> list[Detections]:
         plans = [plan_passes(frame.size, self.coverage, self.canvases) for frame in frames]

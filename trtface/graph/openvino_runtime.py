@@ -4,8 +4,9 @@ import importlib.util
 import math
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from types import ModuleType
 from typing import Any, ClassVar
 
@@ -16,7 +17,7 @@ from trtface.constants import DEFAULT_SIZE
 from trtface.geometry.passes import Size
 from trtface.graph import qdq_styles
 
-_MOST_FIXED = 10  # shapes; each holds memory of its own
+_MOST_FIXED = 12  # shapes; each holds memory of its own
 _PIXELS_WORTH_COMPILING = 30e6  # by then, running a shape uncompiled has cost as much as compiling it
 _LEAST_PIXELS = 100_000  # what a small call's overhead is worth
 _ANY_SHAPE = (-1, -1, -1, 3)
@@ -29,7 +30,7 @@ class OpenVino:
     qdq_style: ClassVar[qdq_styles.QdqStyle] = qdq_styles.OPENVINO
 
     def __init__(
-        self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None, sizes: Sequence[Size] = ()
+        self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None, size: Size | None = None
     ) -> None:
         self._openvino, self._outputs = import_openvino(), outputs
         self._core = self._openvino.Core()
@@ -46,18 +47,17 @@ class OpenVino:
         self._pixels_run: Counter[_Shape] = Counter()
         # Compiling is a third of the start-up, and uses one core. The first must not be on the caller's thread: it
         # swaps that thread's signal stack, and closing two runtimes out of order would leave a freed one in place.
-        self._any_size = None if sizes else self._compiler.submit(self._compile, _ANY_SHAPE)
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(self.prepare, sizes or [DEFAULT_SIZE]))
-        if self._any_size:
-            self._any_size.result()
+        self._any_size = None if size else self._compiler.submit(self._compile, _ANY_SHAPE)
+        self.prepare([size or DEFAULT_SIZE])
+        for compiled in filter(None, (self._any_size, *self._fixed.values())):
+            compiled.result()
 
-    def prepare(self, size: Size) -> None:
+    def prepare(self, sizes: Iterable[Size], wait: bool = True) -> None:
         """A fixed shape runs up to a third faster, and costs nothing to switch to."""
-        if self._may_fix(shape := (1, size[1], size[0], 3)):
-            compiled: Future[_Compiled] = Future()
-            compiled.set_result(self._compile(shape))
-            self._fixed[shape] = compiled
+        with ThreadPoolExecutor(2) if wait else nullcontext(self._compiler) as pool:
+            for width, height in sizes:
+                if self._may_fix(shape := (1, height, width, 3)):
+                    self._fixed[shape] = pool.submit(self._compile, shape)
 
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:
         request, outputs = self._compiled_for(images.shape)

@@ -2,7 +2,7 @@
 
 import importlib.util
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -21,15 +21,15 @@ class Runtime(Protocol):
     qdq_style: ClassVar[qdq_styles.QdqStyle]
 
     def __init__(
-        self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None, sizes: Sequence[Size] = ()
+        self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None, size: Size | None = None
     ) -> None:
-        """`sizes` are the only ones that will be run, one image at a time, if that is known."""
+        """`size` is the only one that will be run, one image at a time, if that is known."""
 
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:
         """Run uint8 (batch, height, width, 3). The results may be overwritten by the next call."""
 
-    def prepare(self, size: Size) -> None:
-        """Single images of this size will come often."""
+    def prepare(self, sizes: Iterable[Size], wait: bool = True) -> None:
+        """Single images of these sizes will come often. Without `wait`, it gets ready in the background."""
 
 
 def native_runtime() -> type[Runtime]:
@@ -44,7 +44,7 @@ class OnnxRuntime:
     _fuse = True
 
     def __init__(
-        self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None, sizes: Sequence[Size] = ()
+        self, graph: onnx.ModelProto, outputs: Sequence[str], threads: int | None, size: Size | None = None
     ) -> None:
         runtime = import_onnxruntime()
         options = runtime.SessionOptions()
@@ -60,7 +60,7 @@ class OnnxRuntime:
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:
         return list(self._session.run(self._outputs, {INPUT: images}))
 
-    def prepare(self, size: Size) -> None:
+    def prepare(self, sizes: Iterable[Size], wait: bool = True) -> None:
         pass
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from trtface.backends.active.answers import CLOSE_UP_SIDES, Answers
-from trtface.backends.active.network import CANVASES, NetworkOracle
+from trtface.backends.active.network import NetworkOracle
 from trtface.backends.active.questions import Oracle
 from trtface.backends.active.search import Search
 from trtface.backends.active.video import VideoSearch
@@ -29,7 +29,7 @@ class ActiveBackend:
     name = "active"
     batch = lanes = 1
 
-    def __init__(self, open_cpu: Callable[[Sequence[Size]], CpuBackend], options: BackendOptions) -> None:
+    def __init__(self, open_cpu: Callable[[], CpuBackend], options: BackendOptions) -> None:
         if options.coverage.multi_scale:
             raise TrtfaceError("multi_scale is a test of whole passes.", "Drop it, or use the cpu or tensorrt backend.")
         self._budget = (options.budget_ms or math.inf) / 1e3
@@ -46,7 +46,7 @@ class ActiveBackend:
             model = SearchModel.load(Path(options.search_model or BUNDLED_SEARCH))
             oracle = CascadeOracle(PaperSearch(model, options.coverage, options.selection.nms_iou))
         else:
-            answers, cpu = Answers.load(Path(options.search_model or BUNDLED_ANSWERS)), open_cpu(CANVASES)
+            answers, cpu = Answers.load(Path(options.search_model or BUNDLED_ANSWERS)), open_cpu()
             if not options.search_model and cpu.contract.network != BUNDLED_MODEL:  # it may need more context
                 answers = answers._replace(least_close_up=CLOSE_UP_SIDES[-1])
             self.precision, self.stopwatch = cpu.precision, cpu.stopwatch

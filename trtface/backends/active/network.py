@@ -1,6 +1,7 @@
 """The default oracle: the network, on canvases of a few fixed shapes."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,7 +16,8 @@ from trtface.detections import Detections
 from trtface.geometry.passes import Size
 from trtface.pixels import Pixels
 
-CANVASES = ((96, 96), (160, 128), (256, 160), (320, 256), (512, 288))  # each adds to the time to start
+CANVASES = ((96, 96), (160, 128), (256, 160), (320, 256), (512, 288))
+_USES_WORTH_COMPILING = 6  # of a canvas. Compiling them all at once would double the time to start
 _MARGIN, _LARGEST_CLOSE_UP = 16, 56
 _LARGEST_OPENING = 1920 * 1088
 # Their aspects, and their shares of the work. The second is for when the first turns out too slow.
@@ -47,9 +49,7 @@ class NetworkOracle:
         self._cpu, self._strong = cpu, cpu.selection
         self._weak = replace(self._strong, threshold=min(weakest_score(contract), self._strong.threshold))
         self._sizes_run = costs.SizesRun()
-        self.dense(np.zeros((32, 32, 3), np.uint8), False, math.inf)  # compiles the network for any size
-        for width, height in CANVASES:  # a first run is slow
-            cpu.find(np.zeros((1, height, width, 3), np.uint8), self._weak)
+        self._uses: Counter[Size] = Counter()
 
     def work(self, canvas: Size) -> float:
         return costs.pass_work(canvas)
@@ -67,6 +67,9 @@ class NetworkOracle:
             height, width = pixels.shape[:2]
             canvas[0, y : y + height, x : x + width] = pixels
             placings.append((across, down, left - x * across, top - y * down, 2 * x + width, 2 * y + height, width))
+        self._uses[question.canvas] += 1
+        if self._uses[question.canvas] == _USES_WORTH_COMPILING:
+            self._cpu.prepare([question.canvas], wait=False)
         self._cpu.stopwatch.lap("search")
         [faces] = self._cpu.find(canvas, self._weak)
         placed, shown_in = np.array(placings, np.float32), np.zeros(len(faces), np.intp)
@@ -88,13 +91,13 @@ class NetworkOracle:
         pixels = min((work - call) / (self.work((1, 1)) - call), _LARGEST_OPENING)
         if pixels > math.prod(CANVASES[1]):
             self.openings = [_canvas_of(share * pixels, aspect) for aspect, share in _OPENINGS]
-        for canvas in self.openings:
-            self._cpu.prepare(canvas)
+        self.prepare(self.openings)
 
-    def expect(self, size: Size, canvases: Sequence[Size]) -> None:
+    def prepare(self, canvases: Sequence[Size]) -> None:
+        self._cpu.prepare(canvases)
+
+    def expect(self, size: Size) -> None:
         self._cpu.expect(size)
-        for canvas in canvases:
-            self._cpu.prepare(canvas)
         self._sizes_run.add(size)
 
     def close(self) -> None:

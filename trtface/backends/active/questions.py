@@ -106,8 +106,11 @@ class Oracle(Protocol):
     def prepare_openings(self, work: float) -> None:
         """Get ready to begin with a view of about this much work."""
 
-    def expect(self, size: Size, canvases: Sequence[Size]) -> None:
-        """Many images of this size will come, for the dense pass and these canvases."""
+    def prepare(self, canvases: Sequence[Size]) -> None:
+        """Many questions will come on these canvases."""
+
+    def expect(self, size: Size) -> None:
+        """Many dense passes of this size will come."""
 
     def close(self) -> None: ...
 

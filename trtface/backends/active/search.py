@@ -90,8 +90,10 @@ class Search:
 
     def expect(self, size: Size) -> None:
         deadline = time.perf_counter() + self._budget
+        if not self._timing:
+            self.oracle.prepare(self.chooser(size).canvases)
         if not self._timing or self._timing.affords_dense(self.chooser(size), deadline, first_of_size=False):
-            self.oracle.expect(size, () if self._timing else self.chooser(size).canvases)
+            self.oracle.expect(size)
 
     def _ask(self, question: Question, image: np.ndarray, posterior: Posterior, deadline: float) -> bool:
         """False if the answer was cut short."""

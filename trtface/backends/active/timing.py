@@ -22,6 +22,7 @@ class Timing:
     def __init__(self, oracle: Oracle, budget: float) -> None:
         self._oracle, self._pace = oracle, Pace()
         image, sight = np.full((_TRIAL_SIZE[1], _TRIAL_SIZE[0], 3), 128, np.uint8), oracle.sight
+        oracle.prepare(sight.canvases)
         for canvas in sight.canvases:
             self._try(image, canvas)
         oracle.prepare_openings(_OPENING_SHARE * budget / self._pace.seconds(sight.canvases[-1], 1))

@@ -63,8 +63,11 @@ class CascadeOracle:
     def prepare_openings(self, work: float) -> None:
         """A shrunken view tells it nothing of smaller faces, so it has no use for one."""
 
-    def expect(self, size: Size, canvases: Sequence[Size]) -> None:
+    def prepare(self, canvases: Sequence[Size]) -> None:
         """Its compiled code takes any size."""
+
+    def expect(self, size: Size) -> None:
+        """Likewise."""
 
     def close(self) -> None:
         """It holds only arrays."""
