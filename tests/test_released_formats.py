@@ -59,7 +59,7 @@ def test_a_checkpoint_keeps_its_step_its_photos_and_its_layers_when_saved_again(
     assert new.network != SLIM
 
 
-def test_old_weights_grow_into_todays_network_and_find_the_same_boxes(release):
+def test_old_weights_gain_landmarks_and_find_the_same_boxes(release):
     model = Model.from_checkpoint(grown(Checkpoint.load(release / WEIGHTS), SLIM))
     faces = Detector(model, backend="cpu")(GROUP)
     np.testing.assert_allclose(faces.boxes, json.loads((release / "boxes.json").read_text())["checkpoint"], atol=0.01)

@@ -5,6 +5,8 @@ import pytest
 from tests.support import PORTRAIT
 from trtface.labels.photo import LabelledPhoto
 from trtface.training import mosaics, paper_crops
+from trtface.training.batch import Batch, Sample
+from trtface.training.loader import echoed
 from trtface.training.window import PhotoSet, Window, windows
 
 
@@ -71,3 +73,17 @@ def test_sets_are_drawn_by_weight_and_tiles_centre_on_false_alarms(tmp_path, pla
     masks = ((each.image[..., 2].astype(int) - each.image[..., 0] > 128).astype(np.uint8) for each in samples)
     dogs, faces = sum(cv2.connectedComponents(mask)[0] - 1 for mask in masks), sum(len(each.boxes) for each in samples)
     assert 2 < dogs / faces < 4.5
+
+
+def test_an_echo_is_its_batch_in_a_mirror():
+    points = np.array([[[3, 2], [7, 2], [5, 3], [4, 5], [6, 5]]], np.float32)
+    image = np.zeros((8, 20, 3), np.uint8)
+    image[1:6, 2:9] = 255
+    batch = Batch.of([Sample(image, np.array([[2.0, 1, 9, 6]]), np.array([False]), points, np.ones(1))])
+    given = list(echoed(iter([batch] * 20)))
+    echoes = [each for each in given if each is not batch]
+    assert len(given) - len(echoes) == 20
+    assert batch.boxes.tolist() == [[2, 1, 9, 6]]
+    assert echoes[0].boxes.tolist() == [[11, 1, 18, 6]]
+    assert echoes[0].images[0, 1:6, 11:18].all()
+    assert echoes[0].landmarks.tolist() == [[[13, 2], [17, 2], [15, 3], [14, 5], [16, 5]]]

@@ -1,4 +1,4 @@
-"""The default network: S3FD's detection layers on a backbone of 0.97 GMAC a VGA frame.
+"""The default network: S3FD's detection layers on a backbone of 0.92 GMAC a VGA frame.
 
 Time goes to wide, thin maps, so the stem goes straight down to stride 8, and the stride-4 anchors are
 predicted from that map, four to a cell. Widths are multiples of 16, for INT8 tensor cores.
@@ -39,16 +39,14 @@ SLIM = Network(
         Upsample("up16", "last32", like="body16"),
         Conv("merge16", "body16", 64, kernel=1, plus="up16"),
         Conv("mixed16", "merge16", 48),
-        Conv("refine16", "mixed16", 48),
-        Conv("out16", "refine16", 48, plus="mixed16"),
-        Upsample("up8", "out16", like="body8"),
+        Upsample("up8", "mixed16", like="body8"),
         Conv("merge8", "body8", 48, kernel=1, plus="up8"),
         Conv("mixed8", "merge8", 48),
         Conv("refine8", "mixed8", 64, kernel=1),
         Conv("out8", "refine8", 48, kernel=1, plus="mixed8"),
         head(_CONTRACT, _LEVELS[0], "out8", kernel=1),
         head(_CONTRACT, _LEVELS[1], "out8", kernel=1),
-        head(_CONTRACT, _LEVELS[2], "out16", kernel=3),
+        head(_CONTRACT, _LEVELS[2], "mixed16", kernel=3),
         head(_CONTRACT, _LEVELS[3], "last32", kernel=3),
         head(_CONTRACT, _LEVELS[4], "out64", kernel=3),
         head(_CONTRACT, _LEVELS[5], "out128", kernel=3),

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from trtface.detections import MIRRORED_LANDMARKS
+
 
 class Sample(NamedTuple):
     image: np.ndarray  # uint8 BGR
@@ -29,6 +31,12 @@ class Batch(NamedTuple):
         boxes, ignored, landmarks, scores = (torch.from_numpy(np.concatenate(each)) for each in labels)
         owners = torch.from_numpy(np.repeat(np.arange(len(samples)), [len(sample.boxes) for sample in samples]))
         return Batch(torch.from_numpy(np.stack(images)), owners, boxes.float(), ignored, landmarks.float(), scores)
+
+    def mirrored(self) -> "Batch":
+        width, boxes, points = self.images.shape[2], self.boxes.clone(), self.landmarks[:, MIRRORED_LANDMARKS]
+        boxes[:, ::2] = width - boxes[:, ::2].flip(1)
+        points[..., 0] = width - points[..., 0]
+        return self._replace(images=self.images.flip(2), boxes=boxes, landmarks=points)
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))

@@ -1,6 +1,7 @@
 """An endless supply of batches, made in worker processes when there are cores to spare."""
 
 import itertools
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from trtface.training.methods import Method
 from trtface.training.window import PhotoSet, windows
 
 _MOST_WORKERS = 16
+_ECHO_DELAY = 16  # batches
 
 
 @dataclass
@@ -26,11 +28,15 @@ class BatchLoader(IterableDataset[Batch]):
     seed: int
 
     def batches(self) -> Iterator[Batch]:
-        own_cores, on_gpu = cores() // self.group.size, self.group.device.type != "cpu"
-        workers = min(_MOST_WORKERS, max(1, own_cores - 1)) if on_gpu else int(own_cores > torch.get_num_threads())
-        if not workers:
-            return iter(self)
-        return iter(DataLoader(self, batch_size=None, num_workers=workers, pin_memory=on_gpu, prefetch_factor=4))
+        """On the group's device."""
+        own_cores, device = cores() // self.group.size, self.group.device
+        if device.type == "cpu":
+            return self._from_workers(1) if own_cores > torch.get_num_threads() else iter(self)
+        made = self._from_workers(min(_MOST_WORKERS, max(1, own_cores - 1)), pin_memory=True)
+        return echoed(batch.to(device) for batch in made)
+
+    def _from_workers(self, workers: int, pin_memory: bool = False) -> Iterator[Batch]:
+        return iter(DataLoader(self, batch_size=None, num_workers=workers, pin_memory=pin_memory))
 
     def __iter__(self) -> Iterator[Batch]:
         info = get_worker_info()
@@ -40,3 +46,13 @@ class BatchLoader(IterableDataset[Batch]):
         for step in itertools.count(self.first_step + worker, workers):
             rng = np.random.default_rng([self.seed, step, self.group.rank])
             yield Batch.of(sampler(step // workers * count, count, rng))
+
+
+def echoed(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Each batch, and a little later its mirror image, since a GPU learns faster than its CPU can make batches."""
+    waiting: deque[Batch] = deque()
+    for batch in batches:
+        yield batch
+        waiting.append(batch)
+        if len(waiting) > _ECHO_DELAY:
+            yield waiting.popleft().mirrored()

@@ -24,7 +24,7 @@ from trtface.training.window import PhotoSet
 
 _WARM_UP_STEPS = 100
 _SAVE_EVERY_SECONDS = 120
-_FREEZE_NORMS_FROM = 0.85
+_FREEZE_NORMS_FROM = 0.95  # any sooner, and Muon's steps are still large enough to kill the coarse levels' ReLUs
 _BAR = "{desc} {percentage:3.0f}% |{bar}| {elapsed}{postfix}"
 
 
@@ -70,11 +70,13 @@ def train(
     ):
         module = NetworkModule(start.network, start.weights)
         module.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if run.fine_tuning:
+            module.freeze_stem()
         average, shared, optimisers = copy.deepcopy(module), group.share(module), method.optimisers(module)
         peaks = [(each, each["lr"] * run.rate) for optimiser in optimisers for each in optimiser.param_groups]
         batches = BatchLoader(sets, method, group, start.step, run.seed).batches()
         averaged, current = list(average.state_dict().values()), list(module.state_dict().values())
-        done, mean_loss, settled = 0, 0.0, False
+        done, mean_loss = 0, 0.0
 
         def save() -> Checkpoint:
             checkpoint = replace(start, weights=average.weights(), step=start.step + done)
@@ -89,17 +91,14 @@ def train(
                 # The optimiser's state is not saved, so a resumed run warms up too.
                 for settings, peak in peaks:
                     settings["lr"] = peak * min((done + 1) / _WARM_UP_STEPS, method.schedule(share))
-                if not settled and (settled := run.fine_tuning or start.step + done >= method.settled_from):
-                    module.freeze_stem()
-                    del shared  # or it would wait for the stem's gradients
-                    shared = group.share(module)
                 # A few images' statistics differ from the whole set's, so the end is trained as it will run.
-                shared.train(share < _FREEZE_NORMS_FROM and not settled)
-                batch = next(batches).to(group.device)
+                shared.train(share < _FREEZE_NORMS_FROM and not run.fine_tuning)
+                batch = next(batches)
                 with torch.autocast(group.device.type, torch.bfloat16, enabled=group.fast_bfloat16):
                     maps = shared(batch.images)
                 loss = method.loss(Predictions.from_maps(maps, start.network.contract), batch)
-                if not loss.isfinite():
+                # Read here, where it makes a GPU wait for little, so that the backward pass overlaps the next step.
+                if not math.isfinite(value := loss.item()):
                     raise TrtfaceError(f"Training diverged at step {start.step + done}.", "Use a lower --rate.")
                 module.zero_grad()
                 loss.backward()
@@ -107,7 +106,7 @@ def train(
                     optimiser.step()
                 done += 1
                 torch._foreach_lerp_(averaged, current, max(0.004, 10 / (done + 9)))
-                mean_loss += (loss.item() - mean_loss) / min(done, 200)
+                mean_loss += (value - mean_loss) / min(done, 200)
                 bar.set_postfix_str(f"step {start.step + done}, loss {mean_loss:.3f}", refresh=False)
                 bar.update(100 * share - bar.n)
                 if time.monotonic() - saved > _SAVE_EVERY_SECONDS:

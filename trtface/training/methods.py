@@ -1,6 +1,5 @@
 """The two ways to train: what each is fed, its loss, its optimiser and its schedule."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -32,7 +31,6 @@ class Method:
     side: int
     batch: int
     steps: int
-    settled_from: float = math.inf  # the step from which batch norm and the stem stay as they are
 
 
 def _muon_and_adam(module: NetworkModule) -> list[Optimizer]:
@@ -52,7 +50,6 @@ FAST = Method(
     side=USUAL_SIDE,
     batch=2,
     steps=91_000,
-    settled_from=52_000,
 )
 PAPER = Method(
     PaperCrops,

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from msgspec import structs
 
 from trtface.errors import TrtfaceError
 from trtface.networks.checkpoint import Checkpoint
@@ -19,17 +20,18 @@ def from_scratch(network: Network, seed: int = 0) -> Checkpoint:
     return Checkpoint(network, weights)
 
 
-def grown(earlier: Checkpoint, network: Network, seed: int = 0) -> Checkpoint:
-    """An earlier version's weights in today's network, which finds the same boxes until it is trained.
+def grown(earlier: Checkpoint, today: Network, seed: int = 0) -> Checkpoint:
+    """An earlier version with today's output layers, which have landmarks. It finds the same boxes until trained.
 
-    That holds while a network gains only residual blocks, output channels and wider kernels.
+    That holds while those layers gain only channels and wider kernels.
     """
-    if earlier.network.name != network.name:
-        raise TrtfaceError(f"The starting weights are {earlier.network.name}, not {network.name}.", "Drop --network.")
+    if earlier.network.name != today.name:
+        raise TrtfaceError(f"The starting weights are {earlier.network.name}, not {today.name}.", "Drop --network.")
+    outputs = {level.name for level in today.contract.levels}
+    heads = {layer.name: layer for layer in today.layers if layer.name in outputs}
+    layers = (structs.replace(heads.get(each.name, each), source=each.source) for each in earlier.network.layers)
+    network = Network(today.contract, tuple(layers))
     weights = from_scratch(network, seed).weights
-    for layer in network.layers:
-        if isinstance(layer, Conv) and layer.plus and layer.batch_norm:
-            weights[f"{layer.name}.gain"][:] = 0
     for name, old in earlier.weights.items():
         new = weights[name]
         margins = [((wide - narrow) // 2,) * 2 for wide, narrow in zip(new.shape[2:], old.shape[2:], strict=True)]
