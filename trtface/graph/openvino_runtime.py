@@ -22,7 +22,7 @@ _PIXELS_WORTH_COMPILING = 30e6  # by then, running a shape uncompiled has cost a
 _LEAST_PIXELS = 100_000  # what a small call's overhead is worth
 _ANY_SHAPE = (-1, -1, -1, 3)
 _Shape = tuple[int, ...]
-_Compiled = tuple[Any, list[Any]]  # a request, and its outputs
+_Compiled = tuple[Any, list[int]]  # a request, and the places of our outputs among its results
 
 
 class OpenVino:
@@ -62,8 +62,8 @@ class OpenVino:
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:
         request, outputs = self._compiled_for(images.shape)
         request.set_input_tensor(self._openvino.Tensor(images, shared_memory=images.flags.writeable))
-        request.infer(share_outputs=True)
-        return [request.get_tensor(output).data.transpose(0, 3, 1, 2) for output in outputs]
+        results = request.infer(share_outputs=True).to_tuple()
+        return [results[output].transpose(0, 3, 1, 2) for output in outputs]
 
     def _compiled_for(self, shape: _Shape) -> _Compiled:
         """A shape that keeps coming is compiled in the background, so no call waits for that."""
@@ -83,7 +83,9 @@ class OpenVino:
         model = self._model.clone()
         model.reshape(list(shape))
         compiled = self._core.compile_model(model, "CPU", self._settings)
-        return compiled.create_infer_request(), [compiled.output(name) for name in self._outputs]
+        return compiled.create_infer_request(), [
+            compiled.outputs.index(compiled.output(name)) for name in self._outputs
+        ]
 
     def _channels_last(self, model: Any) -> Any:
         """As it computes them. Its own transposition of an output takes a third of a pass at sizes such as 1024x768."""
