@@ -17,7 +17,7 @@ from trtface.constants import DEFAULT_SIZE
 from trtface.geometry.passes import Size
 from trtface.graph import qdq_styles
 
-_MOST_FIXED = 12  # shapes; each holds memory of its own
+_MOST_FIXED, _MOST_PREPARED = 10, 18  # shapes, without and with being asked; each holds memory of its own
 _PIXELS_WORTH_COMPILING = 30e6  # by then, running a shape uncompiled has cost as much as compiling it
 _LEAST_PIXELS = 100_000  # what a small call's overhead is worth
 _ANY_SHAPE = (-1, -1, -1, 3)
@@ -56,7 +56,7 @@ class OpenVino:
         """A fixed shape runs up to a third faster, and costs nothing to switch to."""
         with ThreadPoolExecutor(2) if wait else nullcontext(self._compiler) as pool:
             for width, height in sizes:
-                if self._may_fix(shape := (1, height, width, 3)):
+                if self._may_fix(shape := (1, height, width, 3), _MOST_PREPARED):
                     self._fixed[shape] = pool.submit(self._compile, shape)
 
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:
@@ -69,15 +69,15 @@ class OpenVino:
         """A shape that keeps coming is compiled in the background, so no call waits for that."""
         if (fixed := self._fixed.get(shape)) and fixed.done():
             return fixed.result()
-        if self._may_fix(shape):
+        if self._may_fix(shape, _MOST_FIXED):
             self._pixels_run[shape] += max(math.prod(shape[:3]), _LEAST_PIXELS)
             if self._pixels_run[shape] > _PIXELS_WORTH_COMPILING:
                 self._fixed[shape] = self._compiler.submit(self._compile, shape)
         self._any_size = self._any_size or self._compiler.submit(self._compile, _ANY_SHAPE)
         return self._any_size.result()
 
-    def _may_fix(self, shape: _Shape) -> bool:
-        return shape not in self._fixed and len(self._fixed) < _MOST_FIXED
+    def _may_fix(self, shape: _Shape, most: int) -> bool:
+        return shape not in self._fixed and len(self._fixed) < most
 
     def _compile(self, shape: _Shape) -> _Compiled:
         model = self._model.clone()

@@ -17,7 +17,7 @@ from trtface import Detections, Detector, TrtfaceError
 from trtface.backends.active.answers import Answers
 from trtface.backends.active.choosing import DENSE
 from trtface.backends.active.close_ups import lay_out
-from trtface.backends.active.costs import pass_work
+from trtface.backends.active.costs import Pace, pass_work
 from trtface.backends.active.posterior import Posterior
 from trtface.backends.cpu import CpuBackend
 from trtface.constants import BUNDLED_ANSWERS
@@ -115,6 +115,16 @@ def test_a_budget_too_short_for_one_frame_is_made_up_over_a_video(model, detecto
     assert len(found[0]) < 40 < found_of(detector(crowd).boxes, found[39])
 
 
+def test_what_real_frames_add_to_one_step_is_added_to_the_others_and_not_multiplied():
+    pace = Pace()
+    pace.start("small", 1, 0.001)
+    pace.start("large", 8, 0.008)
+    for _ in range(40):
+        pace.learn("small", 1, 0.003)
+    assert pace.seconds("small", 1) == pytest.approx(0.003, rel=0.01)
+    assert pace.seconds("large", 8) == pytest.approx(0.010, rel=0.05)
+
+
 def test_the_cascade_stops_at_its_deadline(model, monkeypatch):
     ticks = itertools.count()
     monkeypatch.setattr(time, "perf_counter", lambda: next(ticks) * 1e-4)
@@ -158,6 +168,15 @@ def questions(network, monkeypatch):
 def test_a_still_scene_costs_almost_nothing_and_is_still_swept(network, questions):
     work = [sum(each.work for each in questions) for _ in network.stream(itertools.repeat(visit(0)[0], 400))]
     assert 0 < work[-1] - work[0] < 400 * pass_work((640, 480)) / 30
+
+
+@pytest.mark.parametrize("last", range(5, 9))
+def test_a_small_face_that_leaves_a_still_scene_is_gone_at_once(network, last):
+    empty = np.full((540, 960, 3), 90, np.uint8)
+    scene = empty.copy()
+    scene[200:280, 400:480] = cv2.resize(cv2.imread(str(PORTRAIT))[20:220, 125:325], (80, 80))
+    counts = [len(faces) for _, faces in network.stream(iter([scene] * last + [empty] * 3))]
+    assert counts[3:] == [1] * (last - 3) + [0] * 3
 
 
 def test_a_crowd_gets_the_dense_pass(network, detector, questions):
@@ -244,10 +263,10 @@ def test_zones_are_a_prior(model, detector, slow_clock, crowd, budget):
 
 def test_a_video_learns_where_faces_come(network):
     video = network.start_video()
-    for index in [0, 30, 30] * 12:
+    for index in ([0] * 3 + [30] * 9) * 4:
         network.detect_frames([Pixels.of(visit(index)[0])], [video])
     video.posterior.unseen[:] = 0
-    video._habits.pass_frame(video.posterior, None)
+    video._habits.pass_frames(video.posterior, None, 1)
     poses, expected = video.posterior.poses, video.posterior.unseen.sum(axis=0)
     assert expected.ravel()[poses.cells_of(visit(30)[1])] > 5 * expected[-1, -1] > 0
 

@@ -14,8 +14,8 @@ NOTES = np.dtype(
         ("drift", np.float32),  # the variance that has been added since
         ("doubt", np.float32),  # the chance that the box is not on the face at all
         ("stake", np.float32),  # the errors that a close-up is expected to put right
+        ("changed", np.float32),  # the share of its pixels, summed since it was last followed
         ("fresh", np.bool_),  # found in this frame
-        ("overdue", np.bool_),  # its pixels have changed, and there was no time to follow it
         ("velocity", np.float32, 2),  # pixels a frame
         ("patch", np.uint8, (PATCH, PATCH)),
     ],

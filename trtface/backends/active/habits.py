@@ -29,16 +29,16 @@ _REACH = 2  # cells
 class Habits:
     def __init__(self, poses: Poses) -> None:
         self.faces = 1.0  # in a usual frame, but at least one
-        self._poses, self._frames, self._cells = poses, 0, float(poses.wanted.sum())
+        self._poses, self._cells = poses, float(poses.wanted.sum())
+        self._frames = self._next_lesson = 0
         self._arrived, self._foreseen = 0.0, 0.0  # new faces: those found, and those that the guess would have brought
         self._sightings, self._arrivals = np.zeros(poses.shape, np.float32), _TURNOVER * poses.prior
         self._bodies = np.zeros(poses.shape[1:], np.float32)
-        self._activity = np.zeros(
-            2, np.float32
-        )  # the cells that change in a usual frame: away from bodies, and on them
+        self._activity = np.zeros(2, np.float32)  # the cells that usually change: away from bodies, and on them
 
-    def pass_frame(self, posterior: Posterior, change: np.ndarray | None) -> None:
+    def pass_frames(self, posterior: Posterior, change: np.ndarray | None, frames: int) -> None:
         """Add the faces that may have come, given how much of each cell has changed."""
+        self._frames += frames
         self._activity *= 1 - _ACTIVITY_WEIGHT
         ratio: float | np.ndarray = _UNCHANGED
         if change is not None:
@@ -50,9 +50,10 @@ class Habits:
             away, on = self._activity.tolist()
             weights = self._cells / (away + _QUIET), _ON_A_BODY * self._cells / (away + on + _QUIET)
             ratio = cv2.addWeighted(changed, weights[0], on_bodies, weights[1], _UNCHANGED)
-            self._foreseen += _TURNOVER * self.faces * (away + _ON_A_BODY * on) / (away + _ON_A_BODY * on + _QUIET)
-        posterior.unseen += self._arrivals * ratio
-        posterior.stakes += posterior.unseen
+            active = away + _ON_A_BODY * on
+            self._foreseen += frames * _TURNOVER * self.faces * active / (active + _QUIET)
+        posterior.unseen += self._arrivals * (frames * ratio)
+        posterior.stakes += frames * posterior.unseen
 
     def lose(self, posterior: Posterior, boxes: np.ndarray) -> None:
         """A face that has been lost may soon show again nearby."""
@@ -65,12 +66,12 @@ class Habits:
 
     def observe(self, faces: Detections, looked: bool) -> None:
         """Learn from a frame's faces."""
-        self._frames += 1
-        if (due := self._frames % _LEARN_EVERY == 1) or looked:
+        if (due := self._frames >= self._next_lesson) or looked:
             self._bodies[:] = 0
             for body in (faces.boxes + longer_sides(faces.boxes)[:, None] * _BODY).tolist():
                 self._bodies[self._poses.cells_in(body)] = 1
         if due:
+            self._next_lesson = self._frames + _LEARN_EVERY
             self._learn(faces)
 
     def _learn(self, faces: Detections) -> None:

@@ -20,8 +20,8 @@ CANVASES = ((96, 96), (160, 128), (256, 160), (320, 256), (512, 288))
 _USES_WORTH_COMPILING = 6  # of a canvas. Compiling them all at once would double the time to start
 _MARGIN, _LARGEST_CLOSE_UP = 16, 56
 _LARGEST_OPENING = 1920 * 1088
-# Their aspects, and their shares of the work. The second is for when the first turns out too slow.
-_OPENINGS = ((16 / 9, 1), (16 / 9, 0.8), (4 / 3, 0.9), (3 / 4, 0.9))
+# Their aspects, and their shares of the pixels that seem to fit. The machine's speed will differ from the trial's.
+_OPENINGS = (*((16 / 9, share) for share in (1.45, 1.2, 1, 0.8, 0.64, 0.5)), (4 / 3, 0.85), (3 / 4, 0.85))
 
 
 def weakest_score(contract: Contract) -> float:
@@ -90,7 +90,7 @@ class NetworkOracle:
         call = self.work((0, 0))
         pixels = min((work - call) / (self.work((1, 1)) - call), _LARGEST_OPENING)
         if pixels > math.prod(CANVASES[1]):
-            self.openings = [_canvas_of(share * pixels, aspect) for aspect, share in _OPENINGS]
+            self.openings = sorted({_canvas_of(share * pixels, aspect) for aspect, share in _OPENINGS} - set(CANVASES))
         self.prepare(self.openings)
 
     def prepare(self, canvases: Sequence[Size]) -> None:

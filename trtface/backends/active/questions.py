@@ -117,6 +117,6 @@ class Oracle(Protocol):
 
 def shrunk(image: np.ndarray, size: Size) -> np.ndarray:
     """From a few pixels for each, so that the time follows the result's size and not the image's."""
-    if image.shape[1] > 4.5 * size[0]:
+    if image.shape[1] > 7 * size[0]:
         image = cv2.resize(image, (2 * size[0], 2 * size[1]))
     return image if size_of(image) == size else cv2.resize(image, size)

@@ -71,11 +71,11 @@ class Search:
             began, dense = time.perf_counter(), True
             if timing and not question:
                 canvases, dense = timing.canvases(deadline), timing.affords_dense(chooser, deadline)
-            if canvases and not question:
-                question = chooser.best(posterior, discount * price, canvases, dense)
             if first and not question and len(canvases) < _ALWAYS_ALLOWED:
                 canvases = everything[:_ALWAYS_ALLOWED]
                 question = chooser.best(posterior, price, canvases, False)
+            elif canvases and not question:
+                question = chooser.best(posterior, discount * price, canvases, dense)
             if not question:
                 unhindered = len(canvases) >= len(everything)
                 return unhindered or (bool(canvases) and not chooser.best(posterior, price, everything, True))

@@ -13,7 +13,7 @@ from trtface.geometry.passes import Size
 
 _OPENING_SHARE = 0.9  # of a budget: a real frame is slower than a trial, whose pixels are in the cache
 _TRIAL_SIZE = (1920, 1080)
-_LEEWAY = 1.08  # a deadline is set early, and an opening that is too small loses much
+_LEEWAY = 1.05  # a deadline is set early, and an opening that is too small loses much
 _TRIALS = 3
 _TAKING_IN = 0.5  # calls: what choosing a question and taking in its faces add to a trial, which finds none
 
