@@ -12,10 +12,12 @@ from trtface import Detector
 from trtface.constants import BUNDLED_WEIGHTS
 from trtface.networks.checkpoint import Checkpoint
 from trtface.networks.published import VGG_INDICES
+from trtface.networks.slim import SLIM
 from trtface.networks.vgg16 import VGG16
 from trtface.training.distributed import ProcessGroup
 from trtface.training.imagenet import imagenet_start
 from trtface.training.module import NetworkModule
+from trtface.training.start import from_scratch
 
 SMALL = ("--crop", 160, "--batch", 2, "--threads", 1)
 
@@ -45,6 +47,20 @@ def test_fine_tuning_resuming_and_a_time_budget(cli, labels, model, tmp_path):
     assert checkpoint.photos.hashes() > model.photos.hashes()
     assert_finds(Detector(output, backend="cpu")(PORTRAIT), PORTRAIT_FACE)
     assert "trained on all 1 photos" in cli("eval", "labels", labels, "--model", output).err
+
+
+def test_frozen_layers_keep_their_weights_and_their_norms(cli, labels, tmp_path):
+    start = from_scratch(SLIM)
+    start.save(output := tmp_path / "m.safetensors")
+    assert "--freeze must be under" in cli("train", labels, "--freeze", 99, "--resume", "-o", output).err
+    assert cli("train", labels, *SMALL, "--freeze", 3, "--steps", 2, "--resume", "-o", output).status == 0
+    end = Checkpoint.load(output).weights
+    kept = [
+        np.array_equal(end[f"{name}.{part}"], start.weights[f"{name}.{part}"])
+        for name in ("down8", "inner8")
+        for part in ("weight", "mean")
+    ]
+    assert kept == [True, True, False, False]
 
 
 def test_ctrl_c_saves_the_steps_done(cli, labels, tmp_path, monkeypatch):

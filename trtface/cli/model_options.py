@@ -80,6 +80,12 @@ def add_train_options(parser: ArgumentParser) -> None:
         metavar="X",
         help="multiply the recipe's learning rate by this (default: 1, or 0.1 to fine-tune)",
     )
+    add(
+        "--freeze",
+        type=INDEX,
+        metavar="N",
+        help="leave the first N layers as they are, which makes a step quicker (default: 0, or 2 to fine-tune)",
+    )
     add("--seed", type=INDEX, default=0, metavar="N", help="the seed of all random choices (default: 0)")
     add("--threads", type=COUNT, metavar="N", help="CPU threads (default: all)")
 

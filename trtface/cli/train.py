@@ -12,6 +12,7 @@ from trtface.constants import BUNDLED_MODEL, BUNDLED_WEIGHTS
 from trtface.errors import TrtfaceError, import_extra
 from trtface.labels.reader import read_labels
 from trtface.networks.checkpoint import NETWORKS, Checkpoint
+from trtface.networks.layers import Conv
 from trtface.training.window import PhotoSet
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("trtface")
 
-_FINE_TUNING_RATE = 0.1
+_FINE_TUNING_RATE, _FINE_TUNING_FROZEN = 0.1, 2
 _FRESH_STARTS = (None, "scratch", "imagenet")
 
 
@@ -47,9 +48,12 @@ def run(args: Namespace) -> None:
     if start.step >= steps:
         log.info(f"{args.output} is at step {start.step} already. Raise --steps, or give --minutes, to go on.")
         return
+    frozen = args.freeze if args.freeze is not None else _FINE_TUNING_FROZEN * fine_tuning
+    if frozen >= (hidden := sum(isinstance(layer, Conv) and layer.relu for layer in start.network.layers)):
+        args.usage_error(f"--freeze must be under {hidden}, or little of {start.network.name} would be left to train")
     sets, guard = _guarded(args, sets, start) if fine_tuning and not args.unguarded else (sets, None)
     rate = args.rate if args.rate is not None else _FINE_TUNING_RATE if fine_tuning else 1
-    plan = Run(steps, args.minutes or math.inf, rate, args.seed, args.threads, fine_tuning)
+    plan = Run(steps, args.minutes or math.inf, rate, args.seed, args.threads, fine_tuning, frozen)
     count = sum(len(each.photos) for each in sets)
     log.info(f"Training {start.network.name} on {count} photos by the {name} recipe, from step {start.step}")
     try:

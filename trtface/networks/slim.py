@@ -1,4 +1,4 @@
-"""The default network: S3FD's detection layers on a backbone of 0.92 GMAC a VGA frame.
+"""The default network: S3FD's detection layers on a backbone of 0.90 GMAC a VGA frame.
 
 Time goes to wide, thin maps, so the stem goes straight down to stride 8, and the stride-4 anchors are
 predicted from that map, four to a cell. Widths are multiples of 16, for INT8 tensor cores.
@@ -34,9 +34,7 @@ SLIM = Network(
         Upsample("up32", "out64", like="body32"),
         Conv("merge32", "body32", 96, kernel=1, plus="up32"),
         Conv("out32", "merge32", 64),
-        Conv("refine32", "out32", 64),
-        Conv("last32", "refine32", 64, plus="out32"),
-        Upsample("up16", "last32", like="body16"),
+        Upsample("up16", "out32", like="body16"),
         Conv("merge16", "body16", 64, kernel=1, plus="up16"),
         Conv("mixed16", "merge16", 48),
         Upsample("up8", "mixed16", like="body8"),
@@ -47,7 +45,7 @@ SLIM = Network(
         head(_CONTRACT, _LEVELS[0], "out8", kernel=1),
         head(_CONTRACT, _LEVELS[1], "out8", kernel=1),
         head(_CONTRACT, _LEVELS[2], "mixed16", kernel=3),
-        head(_CONTRACT, _LEVELS[3], "last32", kernel=3),
+        head(_CONTRACT, _LEVELS[3], "out32", kernel=3),
         head(_CONTRACT, _LEVELS[4], "out64", kernel=3),
         head(_CONTRACT, _LEVELS[5], "out128", kernel=3),
     ),

@@ -37,7 +37,8 @@ class Run:
     rate: float = 1.0  # times the method's learning rate
     seed: int = 0
     threads: int | None = None
-    fine_tuning: bool = False  # batch norm and the stem then stay as they are
+    fine_tuning: bool = False  # batch norm then stays as it is
+    frozen: int = 0  # the first so many layers with weights stay as they are
 
     def share_done(self, step: int, seconds: float) -> float:
         return max(step / self.steps, seconds / (60 * self.minutes))
@@ -70,8 +71,7 @@ def train(
     ):
         module = NetworkModule(start.network, start.weights)
         module.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if run.fine_tuning:
-            module.freeze_stem()
+        module.freeze(run.frozen)
         average, shared, optimisers = copy.deepcopy(module), group.share(module), method.optimisers(module)
         peaks = [(each, each["lr"] * run.rate) for optimiser in optimisers for each in optimiser.param_groups]
         batches = BatchLoader(sets, method, group, start.step, run.seed).batches()

@@ -35,7 +35,7 @@ class ConvModule(nn.Module):
         if before != after and any(side % layer.stride for side in x.shape[2:]):
             x = functional.pad(x, (0, after - before) * 2)
         weight: Tensor = self.weight
-        if layer.batch_norm and self.training:
+        if layer.batch_norm and self.training and self.weight.requires_grad:
             x = functional.conv2d(x, weight, None, layer.stride, before, layer.dilation)
             x = functional.batch_norm(x, self.mean, self.variance, self.gain, self.bias, True, 0.02, BATCH_NORM_EPSILON)
         else:
@@ -99,9 +99,9 @@ class NetworkModule(nn.Module):
             tensors[layer.name] = x
         return [tensors[level.name] for level in self.network.contract.levels]
 
-    def freeze_stem(self) -> None:
-        """The first two layers learn early, and their wide maps are a fifth of a step's time."""
-        for layer in list(self.children())[:2]:
+    def freeze(self, count: int) -> None:
+        """The first layers learn early, and their wide maps take most of a step's time."""
+        for layer in list(self.children())[:count]:
             layer.requires_grad_(False)
 
     def weights(self) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ from trtface.training.predictions import Predictions, iou
 
 _NEARBY = 4  # a face's candidates: 4 x 4 anchors on each of the two levels nearest its size
 _MOST_POSITIVES = 8
-_BOX_WEIGHT, _LANDMARK_WEIGHT = 2.0, 0.4
+_BOX_WEIGHT, _LANDMARK_WEIGHT = 2.0, 0.8
 _CLEAR_LANDMARKS = 48  # pixels; the points of a smaller face are hard to see, and count for less
 _SURE_SCORE = 0.6  # a teacher's score below this lowers the target, so that the student ranks faces as it does
 _SIZE_PRIOR, _NEUTRAL_FACE, _LARGE_FACE = 0.3, 24, 64
