@@ -25,7 +25,10 @@ _USUAL_SCALE = 0.75  # a face that has been shrunk has a better label than it co
 _NEW_PHOTOS_A_MOSAIC = 2
 _BACKGROUND_SHARE = 0.1  # of tiles, which show any place in any photo
 _SCENE_SHARE = 0.35  # of one-tile mosaics, which a photo fills. Only these show the coarsest levels a whole scene
-_ENLARGED_SHARE = 0.2  # of those. A 12 MP photo is smooth at its own scale, and its blobs would pass for faces
+_MOST_SCENE_ZOOM = 6  # the largest faces are enlarged and smooth, so bare ground must be seen as smooth too
+_ENLARGED_SHARE = (
+    0.2  # of background tiles. A 12 MP photo is smooth at its own scale, and its blobs would pass for faces
+)
 _PACKED_SHARE = 0.92  # of tiles, which shrink to a small photo. The rest teach the look of padding
 _SMALLEST_TILE = 56
 _TURNED_SHARE = 0.08  # of tiles, which lie on their side or upside down
@@ -96,7 +99,8 @@ class _Subjects:
 
     def scene(self, room: Sequence[int], rng: np.random.Generator) -> _Shot:
         pyramid = self._window.pyramid(rng.choice(self._photos))
-        return _Shot(pyramid, rng.random(2) * pyramid.size, (room / pyramid.size).max() * np.exp(rng.uniform(0, 1)))
+        zoom = np.exp(rng.uniform(0, np.log(_MOST_SCENE_ZOOM)))
+        return _Shot(pyramid, rng.random(2) * pyramid.size, (room / pyramid.size).max() * zoom)
 
     def choose(self, side: float, room: int, rng: np.random.Generator) -> _Shot:
         """Mostly a subject that is near `side` already."""
