@@ -26,9 +26,7 @@ _NEW_PHOTOS_A_MOSAIC = 2
 _BACKGROUND_SHARE = 0.1  # of tiles, which show any place in any photo
 _SCENE_SHARE = 0.35  # of one-tile mosaics, which a photo fills. Only these show the coarsest levels a whole scene
 _MOST_SCENE_ZOOM = 6  # the largest faces are enlarged and smooth, so bare ground must be seen as smooth too
-_ENLARGED_SHARE = (
-    0.2  # of background tiles. A 12 MP photo is smooth at its own scale, and its blobs would pass for faces
-)
+_ENLARGED_SHARE = 0.2  # of background tiles: a 12 MP photo is smooth, and its blobs would pass for faces
 _PACKED_SHARE = 0.92  # of tiles, which shrink to a small photo. The rest teach the look of padding
 _SMALLEST_TILE = 56
 _TURNED_SHARE = 0.08  # of tiles, which lie on their side or upside down
