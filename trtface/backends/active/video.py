@@ -16,7 +16,7 @@ from trtface.geometry.boxes import iou, nms, sides
 from trtface.geometry.passes import Size, size_of
 
 _PRICE = 1.0  # the share of a frame's faces that the work of a dense pass is worth
-_DEAREST_CALL = 0.6  # faces; so one that has been lost is always worth a close-up
+_DEAREST_CALL = 0.35  # faces; so one that has been lost is always worth a close-up
 _SPARE_TIME = 0.3  # what is left of the price when a budget has time to spare
 _FOLLOWING_SHARE, _ASKING_SHARE = 0.4, 0.88  # of the time that is left; taking in the answers needs the rest
 _CLEAR = 0.1  # above the threshold: a new face with this score counts as an arrival
@@ -26,7 +26,7 @@ _STILL = 0.025  # of a face's side: a smaller step is noise
 _UNLIKE = 0.5  # a face whose correlation with its patch has fallen by this much is no longer there
 _DRIFT_BY_UNLIKENESS, _DRIFT_BY_CHANGE, _DRIFT_A_FRAME = 0.015, 0.025, 1e-5  # variances of a score
 _DRIFT_BY_SURPRISE = 0.3  # of the square of a score's last change
-_LUCK = 0.3  # of a rise in score
+_LUCK = 0.4  # of a rise in score
 _UNSEEN = 0.25  # below the threshold: the score that a new candidate is taken to have had
 _SAME_FACE, _SAME_BOX = 0.1, 0.7  # IoU
 _STILL_WEIGHT, _MOVING_WEIGHT = 0.15, 0.6  # of a new box, against the one that was followed
