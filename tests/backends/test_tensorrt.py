@@ -194,12 +194,12 @@ def test_a_batch_equals_its_frames_alone(jetson, cli, tmp_path, portrait, driver
         Detector(tmp_path / "e", batch=4)
 
 
-def test_a_large_photo_goes_up_once_for_all_its_passes(jetson, driver, model, detector, portrait):
+def test_a_large_photo_goes_up_once_for_all_its_passes(jetson, driver, model, portrait):
     jetson()
     photo = cv2.resize(portrait, (900, 900))
-    with Detector(model, precision="fp32") as gpu:
+    with Detector(model, precision="fp32") as gpu, Detector(model, backend="cpu", precision="fp32") as cpu:
         driver.bytes_uploaded = 0
-        assert_finds(gpu(photo), detector(photo).boxes, 0.9)
+        assert_finds(gpu(photo), cpu(photo).boxes, 0.9)
         assert photo.size < driver.bytes_uploaded < 1.01 * photo.size
 
 

@@ -134,10 +134,13 @@ def test_fine_tuning_keeps_the_norms_statistics(cli, labels, tmp_path):
     assert not any(name.endswith((".mean", ".variance")) for name in names)
 
 
-def test_late_in_a_run_the_stem_and_the_norms_stay_as_they_are(cli, labels, tmp_path):
+@pytest.mark.parametrize(("left", "frozen"), [(2, True), (2000, False)])
+def test_the_norms_are_frozen_only_for_the_last_steps_of_a_long_run(cli, labels, tmp_path, monkeypatch, left, frozen):
     start, output = replace(Checkpoint.load(BUNDLED_WEIGHTS), step=60_000), tmp_path / "m.safetensors"
     start.save(output)
-    assert cli("train", labels, *SMALL, "--resume", "--steps", start.step + 2, "-o", output).status == 0
+    stops = iter((0, 0, 1))
+    monkeypatch.setattr(ProcessGroup, "largest", lambda _, share: max(share, next(stops)))
+    assert cli("train", labels, *SMALL, "--resume", "--steps", start.step + left, "-o", output).status == 0
     names = changed(start, Checkpoint.load(output))
-    assert "down8.weight" in names
-    assert not any(name.startswith(("down2.", "down4.")) or name.endswith(".mean") for name in names)
+    assert "down2.weight" in names
+    assert any(name.endswith(".mean") for name in names) != frozen

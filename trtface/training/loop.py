@@ -24,7 +24,8 @@ from trtface.training.window import PhotoSet
 
 _WARM_UP_STEPS = 100
 _SAVE_EVERY_SECONDS = 120
-_FREEZE_NORMS_FROM = 0.95  # any sooner, and Muon's steps are still large enough to kill the coarse levels' ReLUs
+_FREEZE_NORMS_FROM = 0.85
+_MOST_FROZEN_STEPS = 500  # with frozen norms, Muon slowly kills the coarse levels' ReLUs
 _BAR = "{desc} {percentage:3.0f}% |{bar}| {elapsed}{postfix}"
 
 
@@ -92,7 +93,8 @@ def train(
                 for settings, peak in peaks:
                     settings["lr"] = peak * min((done + 1) / _WARM_UP_STEPS, method.schedule(share))
                 # A few images' statistics differ from the whole set's, so the end is trained as it will run.
-                shared.train(share < _FREEZE_NORMS_FROM and not run.fine_tuning)
+                ending = share >= _FREEZE_NORMS_FROM and (start.step + done) * (1 - share) / share <= _MOST_FROZEN_STEPS
+                shared.train(not (ending or run.fine_tuning))
                 batch = next(batches)
                 with torch.autocast(group.device.type, torch.bfloat16, enabled=group.fast_bfloat16):
                     maps = shared(batch.images)
