@@ -44,6 +44,12 @@ class Run:
     def share_done(self, step: int, seconds: float) -> float:
         return max(step / self.steps, seconds / (60 * self.minutes))
 
+    def is_ending(self, first: int, step: int, seconds: float) -> bool:
+        """Whether a run that went from step `first` to `step` in these seconds is in its last part."""
+        left_by_clock = (step - first + 1) * (60 * self.minutes / seconds - 1)
+        steps_left = min(self.steps - step, left_by_clock)
+        return self.share_done(step, seconds) >= _FREEZE_NORMS_FROM and steps_left <= _MOST_FROZEN_STEPS
+
 
 def train(
     sets: Sequence[PhotoSet],
@@ -88,13 +94,12 @@ def train(
 
         save()  # an output that cannot be written is found now, not after hours
         try:
-            while (share := group.largest(run.share_done(start.step + done, time.monotonic() - began))) < 1:
+            while (share := run.share_done(start.step + done, seconds := group.largest(time.monotonic() - began))) < 1:
                 # The optimiser's state is not saved, so a resumed run warms up too.
                 for settings, peak in peaks:
                     settings["lr"] = peak * min((done + 1) / _WARM_UP_STEPS, method.schedule(share))
                 # A few images' statistics differ from the whole set's, so the end is trained as it will run.
-                ending = share >= _FREEZE_NORMS_FROM and (start.step + done) * (1 - share) / share <= _MOST_FROZEN_STEPS
-                shared.train(not (ending or run.fine_tuning))
+                shared.train(not (run.fine_tuning or run.is_ending(start.step, start.step + done, seconds)))
                 batch = next(batches)
                 with torch.autocast(group.device.type, torch.bfloat16, enabled=group.fast_bfloat16):
                     maps = shared(batch.images)

@@ -20,6 +20,7 @@ _CLEAR_LANDMARKS = 48  # pixels; the points of a smaller face are hard to see, a
 _SURE_SCORE = 0.6  # a teacher's score below this lowers the target, so that the student ranks faces as it does
 _SIZE_PRIOR, _NEUTRAL_FACE, _LARGE_FACE = 0.3, 24, 64
 _USUAL_POSITIVES_AN_IMAGE = 40
+_PLAIN_ENTROPY_SIDE = 720  # an anchor of this side would count its plain cross entropy in full
 
 
 def quality_loss(predictions: Predictions, batch: Batch) -> Tensor:
@@ -34,7 +35,10 @@ def quality_loss(predictions: Predictions, batch: Batch) -> Tensor:
     certainty = (batch.scores[faces] / _SURE_SCORE).clamp(max=1)
     target[images, anchors] = quality * certainty
     entropy = functional.binary_cross_entropy_with_logits(predictions.logits, target, weight, reduction="none")
-    score_loss = (entropy * (predictions.logits.sigmoid() - target).square()).sum()
+    # The focal factor hardly minds a score of 0.2, and the coarse levels have too few anchors to make up for that in
+    # number. So each anchor also counts by its area, or their background would end near the threshold for hiding.
+    emphasis = (predictions.logits.sigmoid() - target).square() + (predictions.anchors[:, 2] / _PLAIN_ENTROPY_SIDE) ** 2
+    score_loss = (entropy * emphasis).sum()
 
     place_loss = _BOX_WEIGHT * _distance_iou_loss(predictions.boxes(images, anchors), batch.boxes[faces])
     if predictions.contract.landmarks:
