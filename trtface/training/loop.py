@@ -46,9 +46,9 @@ class Run:
 
     def is_ending(self, first: int, step: int, seconds: float) -> bool:
         """Whether a run that went from step `first` to `step` in these seconds is in its last part."""
-        left_by_clock = (step - first + 1) * (60 * self.minutes / seconds - 1)
-        steps_left = min(self.steps - step, left_by_clock)
-        return self.share_done(step, seconds) >= _FREEZE_NORMS_FROM and steps_left <= _MOST_FROZEN_STEPS
+        pace = seconds / (step - first + 1)
+        few_left = self.steps - step <= _MOST_FROZEN_STEPS or 60 * self.minutes - seconds <= _MOST_FROZEN_STEPS * pace
+        return few_left and self.share_done(step, seconds) >= _FREEZE_NORMS_FROM
 
 
 def train(
