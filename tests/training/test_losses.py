@@ -101,3 +101,13 @@ def test_an_anchor_that_two_faces_want_goes_to_the_one_that_it_fits():
     faces, anchors, _ = _assign(predictions, batch, _nearby_anchors(batch.boxes, predictions.grids))
     assert len(set(anchors.tolist())) == len(anchors) > 3
     assert faces[(predictions.anchors[anchors] == torch.tensor([52, 52, 32])).all(1)].tolist() == [0]
+
+
+def test_a_faint_score_on_a_coarse_level_is_pushed_down_far_harder_than_on_a_fine_one():
+    maps, levels = blank_maps(), SLIM.contract.levels
+    with torch.no_grad():
+        for output, level in zip(maps, levels, strict=True):
+            output[:, level.channels - 1 : level.anchor_channels : level.channels] = -2
+    quality_loss(Predictions.from_maps(maps, SLIM.contract), batch_of([])).backward()
+    push = {level.stride: output.grad[0, level.channels - 1, 0, 0] for output, level in zip(maps, levels, strict=True)}
+    assert push[64] > 3 * push[16] > 0

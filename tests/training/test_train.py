@@ -16,6 +16,7 @@ from trtface.networks.slim import SLIM
 from trtface.networks.vgg16 import VGG16
 from trtface.training.distributed import ProcessGroup
 from trtface.training.imagenet import imagenet_start
+from trtface.training.loop import Run
 from trtface.training.module import NetworkModule
 from trtface.training.start import from_scratch
 
@@ -122,15 +123,11 @@ def changed(before, after):
     return {name for name, value in before.weights.items() if not np.array_equal(value, after.weights[name])}
 
 
-def test_fine_tuning_keeps_the_norms_statistics(cli, labels, tmp_path):
-    assert (
-        cli(
-            "train", labels, *SMALL, "--from", "slim", "--unguarded", "--steps", 2, "-o", tmp_path / "m.safetensors"
-        ).status
-        == 0
-    )
-    names = changed(Checkpoint.load(BUNDLED_WEIGHTS), Checkpoint.load(tmp_path / "m.safetensors"))
-    assert "down8.weight" in names
+def test_fine_tuning_keeps_the_first_two_layers_and_the_norms_statistics(cli, labels, tmp_path):
+    output = tmp_path / "m.safetensors"
+    assert cli("train", labels, *SMALL, "--from", "slim", "--unguarded", "--steps", 2, "-o", output).status == 0
+    names = changed(Checkpoint.load(BUNDLED_WEIGHTS), Checkpoint.load(output))
+    assert names & {"down2.weight", "down4.weight", "down8.weight"} == {"down8.weight"}
     assert not any(name.endswith((".mean", ".variance")) for name in names)
 
 
@@ -138,9 +135,17 @@ def test_fine_tuning_keeps_the_norms_statistics(cli, labels, tmp_path):
 def test_the_norms_are_frozen_only_for_the_last_steps_of_a_long_run(cli, labels, tmp_path, monkeypatch, left, frozen):
     start, output = replace(Checkpoint.load(BUNDLED_WEIGHTS), step=60_000), tmp_path / "m.safetensors"
     start.save(output)
-    stops = iter((0, 0, 1))
-    monkeypatch.setattr(ProcessGroup, "largest", lambda _, share: max(share, next(stops)))
-    assert cli("train", labels, *SMALL, "--resume", "--steps", start.step + left, "-o", output).status == 0
+    clock = iter((0, 0, 3600))
+    monkeypatch.setattr(ProcessGroup, "largest", lambda *_: next(clock))
+    budget = ("--steps", start.step + left, "--minutes", 60)
+    assert cli("train", labels, *SMALL, "--resume", *budget, "-o", output).status == 0
     names = changed(start, Checkpoint.load(output))
     assert "down2.weight" in names
     assert any(name.endswith(".mean") for name in names) != frozen
+
+
+@pytest.mark.parametrize("first", [0, 60_000])
+@pytest.mark.parametrize(("minutes", "last_steps"), [(10, 90), (100, 500)])
+def test_a_timed_run_ends_alike_whether_or_not_it_was_resumed(first, minutes, last_steps):
+    at_a_step_a_second = [Run(minutes=minutes).is_ending(first, first + done, done) for done in range(60 * minutes)]
+    assert sum(at_a_step_a_second) == pytest.approx(last_steps, abs=1)

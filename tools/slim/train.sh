@@ -14,15 +14,15 @@ trtface export $work/start.safetensors --calib $work/start.calibration.json -o $
 trtface calibrate "$data/pool/images" --max-photos 96 --model "$teacher" -o $work/teacher.json
 
 label() {
-  [ -f "$work/$1.json" ] || trtface label "$work/$name.txt" --model "$teacher" --calib $work/teacher.json \
+  [ -f "$work/$1.json" ] || trtface label "$work/$1.txt" --model "$teacher" --calib $work/teacher.json \
     --backend cpu --max-side 640 "${@:2}" -o "$work/$1.json"
 }
 
 python -m tools.slim.add_points "$data/pool/labels.txt" "$data/pool/landmarks.txt" "$data/pool/points.json"
 sets=("$data/pool/points.json" $work/enlarged.json) weights=38,4.5
 while IFS=$'\t' read -r name photos weight shows _; do
-  [ "$shows" = points ] && folder=mtfl/net_7876 || folder=$shows/$name
-  find "$data/$folder/" -type f | sort | sed -n "1,${photos}p" > "$work/$name.txt"
+  [ "$shows" = points ] && folder=mtfl/net_7876 list=mtfl-boxes || folder=$shows/$name list=$name
+  find "$data/$folder/" -type f | sort | sed -n "1,${photos}p" > "$work/$list.txt"
   case $shows:$name in
     people:*) label "$name" --threshold 0.4 ;;
     points:*)
