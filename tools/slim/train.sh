@@ -38,9 +38,14 @@ done < <(tail -n +2 tools/slim/sets.tsv)
 [ -f $work/enlarged.json ] ||
   python -m tools.slim.enlarged_alarms $work/start.onnx $work/enlarged.json 500 $work/{rooms,objects}.json
 
+# An unfinished run is handed on as a checkpoint beside this script. Delete that to train from the start.
+[ -f $work/run.safetensors ] || [ ! -f tools/slim/unfinished.safetensors ] ||
+  cp tools/slim/unfinished.safetensors $work/run.safetensors
 [ -f $work/run.safetensors ] ||
   python -m tools.slim.revive $work/start.safetensors $work/run.safetensors "${sets[0]}" $work/{sports,actions,pets}.json
-trtface train "${sets[@]}" --weights $weights --batch 6 --freeze 8 --rate 0.4 --steps 9400 --resume -o $work/run.safetensors
+train() { trtface train "${sets[@]}" --weights $weights --resume -o $work/run.safetensors "$@"; }
+train --batch 6 --freeze 8 --rate 0.4 --steps 9400
+train --batch 8 --freeze 2 --rate 0.7 --steps 31400
 
 python -m tools.slim.finish $work/run.safetensors $work/slim.safetensors
 ln -sfn "$data/pool/images" calib/wider
