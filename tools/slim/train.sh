@@ -39,15 +39,19 @@ done < <(tail -n +2 tools/slim/sets.tsv)
   python -m tools.slim.enlarged_alarms $work/start.onnx $work/enlarged.json 500 $work/{rooms,objects}.json
 
 # An unfinished run is handed on as a checkpoint beside this script. Delete that to train from the start.
-[ -f $work/run.safetensors ] || [ ! -f tools/slim/unfinished.safetensors ] ||
-  cp tools/slim/unfinished.safetensors $work/run.safetensors
-[ -f $work/run.safetensors ] ||
-  python -m tools.slim.revive $work/start.safetensors $work/run.safetensors "${sets[0]}" $work/{sports,actions,pets}.json
+begin() {
+  if [ -f tools/slim/unfinished.safetensors ]; then
+    cp tools/slim/unfinished.safetensors "$1"
+  else
+    python -m tools.slim.revive $work/start.safetensors "$1" "${sets[0]}" $work/{sports,actions,pets}.json
+  fi
+}
+[ -f $work/run.safetensors ] || begin $work/run.safetensors
 train() { trtface train "${sets[@]}" --weights $weights --resume -o $work/run.safetensors "$@"; }
 train --batch 6 --freeze 8 --rate 0.4 --steps 9400
 train --batch 8 --freeze 2 --rate 0.7 --steps 31400
 
-python -m tools.slim.finish $work/run.safetensors $work/slim.safetensors
+python -m tools.slim.halve $work/run.safetensors $work/slim.safetensors
 ln -sfn "$data/pool/images" calib/wider
 trtface calibrate calib/default.txt --model $work/slim.safetensors -o $work/slim.calibration.json
 echo "If \`python -m tools.benchmark\` finds it better, copy $work/slim.* into trtface/bundled/."

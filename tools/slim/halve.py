@@ -1,6 +1,6 @@
-"""Stores a trained checkpoint's convolutions in FP16, which keeps the bundled files under 5 MB.
+"""Stores a checkpoint's convolution weights as FP16, which keeps the bundled files under 5 MB.
 
-Usage: python -m tools.slim.finish CHECKPOINT OUTPUT
+Usage: python -m tools.slim.halve CHECKPOINT OUTPUT
 """
 
 import sys
