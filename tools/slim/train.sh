@@ -19,7 +19,7 @@ label() {
 }
 
 python -m tools.slim.add_points "$data/pool/labels.txt" "$data/pool/landmarks.txt" "$data/pool/points.json"
-sets=("$data/pool/points.json" $work/enlarged.json) weights=38,4.5
+sets=("$data/pool/points.json") weights=38
 while IFS=$'\t' read -r name photos weight shows _; do
   [ "$shows" = points ] && folder=mtfl/net_7876 list=mtfl-boxes || folder=$shows/$name list=$name
   find "$data/$folder/" -type f | sort | sed -n "1,${photos}p" > "$work/$list.txt"
@@ -35,8 +35,9 @@ while IFS=$'\t' read -r name photos weight shows _; do
   esac
   sets+=("$work/$name.json") weights+=,$weight
 done < <(tail -n +2 tools/slim/sets.tsv)
-[ -f $work/enlarged.json ] ||
-  python -m tools.slim.enlarged_alarms $work/start.onnx $work/enlarged.json 500 $work/{rooms,objects}.json
+
+alarms() { [ -f "$3" ] || python -m tools.slim.false_alarms "$@"; }
+alarms enlarged $work/start.onnx $work/enlarged.json 500 $work/{rooms,objects}.json
 
 # An unfinished run is handed on as a checkpoint beside this script. Delete that to train from the start.
 begin() {
@@ -47,9 +48,14 @@ begin() {
   fi
 }
 [ -f $work/run.safetensors ] || begin $work/run.safetensors
-train() { trtface train "${sets[@]}" --weights $weights --resume -o $work/run.safetensors "$@"; }
-train --batch 6 --freeze 8 --rate 0.4 --steps 9400
-train --batch 8 --freeze 2 --rate 0.7 --steps 31400
+train() { trtface train "${sets[@]}" "$@" --resume -o $work/run.safetensors; }
+train $work/enlarged.json --weights $weights,4.5 --batch 6 --freeze 8 --rate 0.4 --steps 9400
+train $work/enlarged.json --weights $weights,4.5 --batch 8 --freeze 2 --rate 0.7 --steps 22000
+
+# By now the model makes other mistakes than the start did.
+alarms enlarged $work/run.safetensors $work/enlarged-again.json 300 $work/{rooms,objects}.json
+alarms huge $work/run.safetensors $work/huge.json 8000 $work/{rooms,objects,hands,sports}.json
+train $work/{enlarged,enlarged-again,huge}.json --weights $weights,3,1.5,4 --batch 8 --freeze 2 --rate 0.7 --steps 29000
 
 python -m tools.slim.halve $work/run.safetensors $work/slim.safetensors
 ln -sfn "$data/pool/images" calib/wider
