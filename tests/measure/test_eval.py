@@ -10,7 +10,7 @@ from tests.support import GROUP, GROUP_BOXES, GROUP_FACES, NO_FACE, PORTRAIT, PO
 from trtface import files
 from trtface.geometry.boxes import to_xywh
 
-MODEL_CARD = {"easy": 0.906, "medium": 0.866, "hard": 0.691}
+MODEL_CARD = {"easy": 0.910, "medium": 0.874, "hard": 0.698}
 X, Y, WIDTH, HEIGHT = (*PORTRAIT_FACE[0, :2], *(PORTRAIT_FACE[0, 2:] - PORTRAIT_FACE[0, :2]))
 
 

@@ -39,15 +39,8 @@ done < <(tail -n +2 tools/slim/sets.tsv)
 alarms() { [ -f "$3" ] || python -m tools.slim.false_alarms "$@"; }
 alarms enlarged $work/start.onnx $work/enlarged.json 500 $work/{rooms,objects}.json
 
-# An unfinished run is handed on as a checkpoint beside this script. Delete that to train from the start.
-begin() {
-  if [ -f tools/slim/unfinished.safetensors ]; then
-    cp tools/slim/unfinished.safetensors "$1"
-  else
-    python -m tools.slim.revive $work/start.safetensors "$1" "${sets[0]}" $work/{sports,actions,pets}.json
-  fi
-}
-[ -f $work/run.safetensors ] || begin $work/run.safetensors
+[ -f $work/run.safetensors ] ||
+  python -m tools.slim.revive $work/start.safetensors $work/run.safetensors "${sets[0]}" $work/{sports,actions,pets}.json
 train() { trtface train "${sets[@]}" "$@" --resume -o $work/run.safetensors; }
 train $work/enlarged.json --weights $weights,4.5 --batch 6 --freeze 8 --rate 0.4 --steps 9400
 train $work/enlarged.json --weights $weights,4.5 --batch 8 --freeze 2 --rate 0.7 --steps 22000
@@ -55,7 +48,12 @@ train $work/enlarged.json --weights $weights,4.5 --batch 8 --freeze 2 --rate 0.7
 # By now the model makes other mistakes than the start did.
 alarms enlarged $work/run.safetensors $work/enlarged-again.json 300 $work/{rooms,objects}.json
 alarms huge $work/run.safetensors $work/huge.json 8000 $work/{rooms,objects,hands,sports}.json
-train $work/{enlarged,enlarged-again,huge}.json --weights $weights,3,1.5,4 --batch 8 --freeze 2 --rate 0.7 --steps 29000
+sets+=($work/{enlarged,enlarged-again,huge}.json) weights+=,3,1.5,4
+train --weights $weights --batch 8 --freeze 2 --rate 0.7 --steps 29000
+
+# The schedule is nearly at its end here, so this rate is a small one.
+alarms huge $work/run.safetensors $work/huge-again.json 9000 $work/{rooms,objects,sports}.json
+train $work/huge-again.json --weights $weights,15 --batch 8 --freeze 13 --rate 4 --steps 29500
 
 python -m tools.slim.halve $work/run.safetensors $work/slim.safetensors
 ln -sfn "$data/pool/images" calib/wider
