@@ -37,7 +37,7 @@ def test_a_shape_that_keeps_coming_is_compiled_once_and_gives_the_same_numbers(m
 def test_the_search_compiles_a_canvas_only_once_it_keeps_coming(compiled):
     with Detector(backend="active") as detector:
         assert len(compiled) == 2  # as many as for a dense pass
-        photo = cv2.resize(cv2.imread(str(PORTRAIT)), (1280, 960))
+        photo = cv2.resize(cv2.imread(str(PORTRAIT)), (1280, 1280))
         first, *later = (detector(photo) for _ in range(8))
         detector._backend.search.oracle._cpu._network._compiler.shutdown()
         assert len(compiled) > 2
